@@ -1,0 +1,92 @@
+"""Peers as threads of one process."""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from peermeans.bsp.transport import EVERYONE, OUT_OF_STEP, Letter, Link, T
+
+
+class Threads:
+    """Run `size` peers as threads. Peer 0 is the calling thread, so that it sees Ctrl-C."""
+
+    def __init__(self, size: int) -> None:
+        if size < 1:
+            raise ValueError(f"a job needs at least one peer, not {size}")
+        self.size = size
+
+    def start(self, program: Callable[[Link], T]) -> list[T]:
+        board = _Board(self.size)
+        results: dict[int, T] = {}
+        failures: dict[int, BaseException] = {}
+
+        def work(rank: int) -> None:
+            link = _ThreadLink(board, rank)
+            try:
+                results[rank] = program(link)
+                link.leave()
+            except _AbandonedError:
+                pass
+            except BaseException as failure:
+                failures[rank] = failure
+                board.barrier.abort()
+
+        others = [threading.Thread(target=work, args=(rank,), daemon=True) for rank in range(1, self.size)]
+        for thread in others:
+            thread.start()
+        work(0)
+        for thread in others:
+            thread.join()
+        if failures:
+            raise failures[min(failures)]
+        return [results[rank] for rank in range(self.size)]
+
+
+class _AbandonedError(BaseException):
+    """Unwinds a peer after another one has failed."""
+
+
+class _Post(NamedTuple):
+    letters: dict[int, list[Letter]]  # by receiver
+    more: bool
+    leaving: bool
+
+
+class _Board:
+    """Where peers pin their letters. Supersteps take turns on two sides, so one barrier each is enough."""
+
+    def __init__(self, size: int) -> None:
+        self.barrier = threading.Barrier(size)
+        self.sides = [[_Post({}, False, False)] * size for _ in range(2)]
+
+
+class _ThreadLink:
+    def __init__(self, board: _Board, rank: int) -> None:
+        self.rank, self.size = rank, board.barrier.parties
+        self._board, self._side = board, 0
+
+    def exchange(self, letters: list[Letter], more: bool) -> tuple[list[Letter], bool]:
+        addressed: dict[int, list[Letter]] = {}
+        for to, channel, records in letters:
+            addressed.setdefault(to, []).append(Letter(to, channel, records.copy()))
+        received, more_anywhere = [], False
+        for post in self._meet(_Post(addressed, more, leaving=False)):
+            if post.leaving:
+                raise RuntimeError(OUT_OF_STEP)
+            received += post.letters.get(self.rank, []) + post.letters.get(EVERYONE, [])
+            more_anywhere |= post.more
+        return received, more_anywhere
+
+    def leave(self) -> None:
+        self._meet(_Post({}, more=False, leaving=True))
+
+    def _meet(self, post: _Post) -> list[_Post]:
+        self._side ^= 1
+        posts = self._board.sides[self._side]
+        posts[self.rank] = post
+        if self.size > 1:
+            try:
+                self._board.barrier.wait()
+            except threading.BrokenBarrierError:
+                raise _AbandonedError from None
+        return posts

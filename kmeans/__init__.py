@@ -1,0 +1,1 @@
+"""K-means as a BSP program."""

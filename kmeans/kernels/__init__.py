@@ -1,0 +1,1 @@
+"""The compiled loops. Each works on plain arrays and releases the GIL."""

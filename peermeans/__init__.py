@@ -1,0 +1,1 @@
+"""Fast, exact k-means on bulk synchronous peers."""
