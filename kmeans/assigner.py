@@ -1,0 +1,129 @@
+"""The centers and working memory with which one thread gives rows their nearest centers."""
+
+import math
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from peermeans.kmeans.arrays import Doubles, Ints
+from peermeans.kmeans.buffers import frozen, round_up, zeros
+from peermeans.kmeans.kernels.codes import CHUNK, Frame
+from peermeans.kmeans.kernels.cpu import HAS_BYTE_PRODUCTS, LANES, REGISTER, TILE
+from peermeans.kmeans.kernels.reassign import reassign
+from peermeans.kmeans.kernels.score import Work
+from peermeans.kmeans.kernels.state import COUNTS, FACTS, UNTOUCHED, WORK, Points, Rivals, Scratch, Verdicts
+from peermeans.kmeans.kernels.sums import Grid, Tally
+from peermeans.kmeans.kernels.table import FAR, PANEL, ByteTable, Table, move_centers
+from peermeans.kmeans.neighbors import neighbor_order
+
+_E = lambda n, v: int(os.environ.get(n, v))
+NO_TALLY = Tally(np.empty((0, 0), np.int64), np.empty(0, np.bool_), np.empty(0, np.int64))
+NO_GRID = Grid(np.empty(0), np.empty(0), np.empty(0))
+NO_MOVERS: Ints = np.empty(0, np.int32)
+
+_FRAME_BITS = 40  # the largest value is about 2**40 in the frame: its square fits float32, and so do far smaller ones
+
+
+class Shape(NamedTuple):
+    """How the kernels cut up a problem. It changes their speed, never a label."""
+
+    in_bytes: bool
+    group_size: int
+    groups: int
+    block: int  # rows
+
+    @classmethod
+    def of(cls, k: int, width: int, most_groups: int) -> "Shape":
+        in_bytes = HAS_BYTE_PRODUCTS and width >= _E("BW", 40) and k >= _E("BK", 32)
+        steps = width // 4 if in_bytes else width  # instructions per center and vector of rows
+        worth_a_bound = max(_E("GMIN", 16), _E("GW", 1024) // (steps + 4))
+        groups = max(1, min(most_groups, k // worth_a_bound))
+        group_size = round_up(-(-k // groups), TILE)
+        block = round_up(min(_E("BLOCK", 2048), (_E("BB", 1 << 19)) // width + 1), LANES)
+        return cls(in_bytes, group_size, -(-k // group_size), block)
+
+
+class Assigner:
+    def __init__(self, centers: Doubles, dtype: np.dtype[Any], largest: float, shape: Shape) -> None:
+        """`largest` is the greatest magnitude that a center will hold."""
+        self.shape = shape
+        self._frame = _frame(centers, dtype, largest)
+        self._table, self._coded = _table(centers, shape), _byte_table(centers, shape)
+        self._work = _work(centers.shape[1], shape)
+        move_centers(self._table, self._coded, self._frame, frozen(centers), True)
+
+    @property
+    def work_done(self) -> int:
+        """A count that grows with the time spent, in steps of about one center scored for one row."""
+        return int(self._work.scratch.counts[WORK])
+
+    def move_to(self, centers: Doubles) -> None:
+        """Each move must be followed by one `reassign` of all points that keep their bounds."""
+        move_centers(self._table, self._coded, self._frame, frozen(centers), False)
+
+    def reassign(self, points: Points, tally: Tally = NO_TALLY, grid: Grid = NO_GRID, movers: Ints = NO_MOVERS) -> int:
+        return reassign(points, self._table, self._coded, self._frame, self._work, tally, grid, movers)
+
+
+def _frame(centers: Doubles, dtype: np.dtype[Any], largest: float) -> Frame:
+    """The origin is the mean of the centers less their outliers, as rounding errors grow with the distance from it."""
+    some = centers[:: -(-len(centers) // 128)]
+    middle = np.partition(some, len(some) // 2, axis=0)[len(some) // 2]
+    spread = np.abs(some - middle).max(1)
+    origin = some[spread <= 4 * np.sort(spread)[len(some) // 2]].mean(0)
+    scale = 2.0 ** min(_FRAME_BITS - math.frexp(largest)[1], 126 if dtype == np.float32 else 400)
+    shift = np.zeros(round_up(len(origin), REGISTER), dtype)
+    shift[: len(origin)] = -scale * origin
+    return Frame(scale, shift)
+
+
+def _table(centers: Doubles, shape: Shape) -> Table:
+    (k, width), positions = centers.shape, round_up(len(centers), TILE)
+    cluster, position = np.full(positions, -1, np.int32), np.empty(k, np.int32)
+    cluster[:k] = neighbor_order(centers, shape.group_size)
+    position[cluster[:k]] = np.arange(k)
+    return Table(
+        centers=centers.copy(),
+        framed=zeros((k, round_up(width, REGISTER)), np.float32),
+        lengths=np.zeros(k, np.float32),
+        drift=np.zeros(k + 1, np.float32),
+        group_drift=np.zeros(shape.groups, np.float32),
+        position=position,
+        group=position // np.int32(shape.group_size),
+        cluster=cluster,
+        norm2=np.full(positions, FAR),
+        floats=np.zeros((positions // TILE, width, TILE), np.float32),
+        group_size=shape.group_size,
+        margin=np.float32(1.1 * (2 * width + 16) * 2.0**-24),
+    )
+
+
+def _byte_table(centers: Doubles, shape: Shape) -> ByteTable:
+    width, tiles = centers.shape[1], -(-len(centers) // TILE) * shape.in_bytes
+    return ByteTable(
+        words=np.zeros((tiles, -(-width // 4), TILE), np.int32),
+        bias=np.zeros((tiles, -(-width // CHUNK), TILE), np.int32),
+        step=np.zeros(tiles * TILE, np.float32),
+        limits=np.zeros(2, np.float32),
+        scratch=np.zeros(round_up(width, REGISTER) // 4, np.int32),
+    )
+
+
+def _work(width: int, shape: Shape) -> Work:
+    block, words, rivals = shape.block, round_up(width, 16) // 4 + FACTS, 4 * LANES * PANEL
+    scratch = Scratch(
+        due=np.zeros(block + LANES, np.int32),
+        lowest=zeros(block, np.float32),
+        row=zeros(round_up(width, REGISTER), np.float32),
+        codes=zeros((block * shape.in_bytes, words), np.int32),
+        tile=zeros(max(width, words) * LANES, np.float32),
+        scores=zeros(PANEL * LANES, np.float32),
+        lanes=zeros(6 * LANES, np.float32),
+        counts=np.zeros(COUNTS, np.int64),
+    )
+    return Work(
+        scratch,
+        Rivals(np.empty(rivals, np.int32), np.empty(rivals, np.int32), np.empty(rivals, np.float32)),
+        Verdicts(np.full(block, UNTOUCHED, np.int32), np.empty(block), np.empty(block), np.empty(block, np.int32)),
+    )

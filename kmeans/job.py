@@ -1,0 +1,40 @@
+"""One peer's hold on the rows for the length of a fit."""
+
+import numpy as np
+
+from peermeans.bsp import Peer
+from peermeans.kmeans.arrays import Doubles
+from peermeans.kmeans.loop import Loop
+from peermeans.kmeans.plan import plan
+from peermeans.kmeans.post import Post
+from peermeans.kmeans.rows import Rows
+from peermeans.kmeans.settings import Resources
+from peermeans.kmeans.store import store_in_place
+from peermeans.kmeans.survey import survey
+
+
+class Job:
+    def __init__(
+        self, peer: Peer, rows: Rows, k: int, resources: Resources, given: Doubles | None, spherical: bool
+    ) -> None:
+        """Collective: reads the rows. `given` are centers that may lie outside the rows' range."""
+        self.peer, self.spherical = peer, spherical
+        if resources.memory is not None or resources.travel:  # hosts may differ, but the peers need one plan
+            least = int(peer.share(np.array([resources.memory or 2**62])).min())
+            resources = Resources(resources.travel, least)
+        layout = plan(rows, k, peer.size, resources)
+        self.post = Post(peer, rows, layout) if layout.travel else None
+        self.store = store_in_place(peer, rows, layout) if self.post is None else self.post.store
+        self._survey = survey(peer, self.store, max(0.0 if given is None else float(np.abs(given).max()), spherical))
+        self._loop: Loop | None = None
+
+    @property
+    def loop(self) -> Loop:
+        assert self._loop is not None
+        return self._loop
+
+    def loop_for(self, centers: Doubles) -> Loop:
+        """The loop for this many centers. While k stays the same, so do the rows' labels and bounds."""
+        if self._loop is None or len(self._loop.placement.owner) != len(centers):
+            self._loop = Loop(self.peer, self.store, self.post, self._survey, centers, self.spherical)
+        return self._loop

@@ -1,0 +1,83 @@
+"""Rows and centers as the filters see them: shifted float32, and bytes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from peermeans.kmeans.arrays import Ints, Singles, Values
+from peermeans.kmeans.kernels.compiler import inlined
+from peermeans.kmeans.kernels.cpu import HAS_VNNI, REGISTER
+from peermeans.kmeans.kernels.vectors import (
+    Vector,
+    absolute,
+    bits_as,
+    convert,
+    greater,
+    greatest,
+    load,
+    load_up_to,
+    multiply_add,
+    splat,
+    store,
+    total,
+)
+
+f32 = np.float32
+
+# Without VNNI, byte products are summed in 16 bits, CHUNK columns at a time. The codes of a chunk are at most
+# CHUNK_LENGTH + 4 long after rounding, and 181 * 181 < 2**15, so the true sum fits and wrapping around loses nothing.
+# A row's bytes stay below 128 there, because the instruction saturates a pair of products.
+CHUNK = 16384 if HAS_VNNI else 64
+CHUNK_LENGTH = 177
+ROW_PEAK = 127 if HAS_VNNI else 63
+ROW_ZERO = ROW_PEAK + 1  # a row's bytes are unsigned
+CENTER_PEAK = 127
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
+_LEAST_STEP = 2.0**-60
+
+
+class Frame(NamedTuple):
+    """The filters work on value * scale + shift, which is near 0 for typical rows and squares without overflow."""
+
+    scale: float  # a power of two
+    shift: Values  # of the rows' type, padded with zeros
+
+
+@inlined
+def in_frame(values: Vector, shift: Vector, frame: Frame) -> Vector:
+    return convert(multiply_add(values, frame.scale, shift), f32)
+
+
+@inlined
+def framed_columns(values: Values, row: int, column: int, frame: Frame) -> Vector:
+    """One register of a row's columns, with zeros past its end."""
+    width = values.shape[1]
+    raw = load_up_to(values, row * width + column, width - column, REGISTER)
+    return in_frame(raw, load(frame.shift, column, REGISTER), frame)
+
+
+@inlined
+def encode(floats: Singles, start: int, width: int, peak: int, zero: int, codes: Ints, at: int) -> tuple[f32, f32, f32]:
+    """Write floats[start:start + width] as bytes from word `at` on, so that x = step * (byte - zero) + lost.
+
+    Returns |x|^2, step and |lost|. The floats are padded with zeros to whole registers.
+    """
+    highest, norm2, longest2 = splat(f32(0), REGISTER), f32(0), f32(0)
+    for chunk in range(0, width, CHUNK):
+        squares = splat(f32(0), REGISTER)
+        for i in range(chunk, min(chunk + CHUNK, width), REGISTER):
+            x = load(floats, start + i, REGISTER)
+            squares, highest = multiply_add(x, x, squares), greater(absolute(x), highest)
+        chunk2 = total(squares)
+        norm2, longest2 = norm2 + chunk2, max(longest2, chunk2)
+    step = max(greatest(highest) * f32(1 / peak), f32(_LEAST_STEP))
+    if not HAS_VNNI:
+        step = max(step, np.sqrt(longest2) * f32(1 / CHUNK_LENGTH))
+    inverse, rounder, lost2 = f32(1) / step, f32(_ROUNDER + zero), splat(f32(0), REGISTER)
+    for i in range(0, width, REGISTER):
+        x = load(floats, start + i, REGISTER)
+        rounded = multiply_add(x, inverse, rounder)
+        store(codes, at + (i >> 2), convert(bits_as(rounded, np.int32), np.int8))
+        lost = multiply_add(rounded - rounder, -step, x)
+        lost2 = multiply_add(lost, lost, lost2)
+    return norm2, step, np.sqrt(total(lost2))

@@ -1,0 +1,181 @@
+"""One pass over a peer's points: give each row its nearest center, and tally those that move."""
+
+import numpy as np
+
+from peermeans.kmeans.arrays import Ints
+from peermeans.kmeans.kernels.codes import ROW_PEAK, ROW_ZERO, Frame, encode, framed_columns
+from peermeans.kmeans.kernels.compiler import inlined, kernel, step
+from peermeans.kmeans.kernels.cpu import LANES, REGISTER
+from peermeans.kmeans.kernels.distance import reference
+from peermeans.kmeans.kernels.score import Work, score_group
+from peermeans.kmeans.kernels.settle import settle
+from peermeans.kmeans.kernels.state import (
+    ERROR,
+    FACTS,
+    FLOAT_BLOCKS,
+    NO_CLUSTER,
+    NORM2,
+    PATIENCE,
+    REFERENCES,
+    SCORED,
+    STEP,
+    TOUCHED,
+    UNTOUCHED,
+    WORK,
+    Points,
+    Scratch,
+)
+from peermeans.kmeans.kernels.sums import Grid, Tally, add_number, move_row
+from peermeans.kmeans.kernels.table import DOWN, FAR, FLOOR2, UP, ByteTable, Table
+from peermeans.kmeans.kernels.vectors import (
+    count_bits,
+    gather,
+    item,
+    lane_bits,
+    lesser,
+    load,
+    multiply_add,
+    prefetch,
+    splat,
+    store,
+    total,
+    where,
+)
+
+f32 = np.float32
+
+# For each byte, the numbers of its set bits.
+_SET_BITS = np.argsort(~np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, bitorder="little"), 1, kind="stable")
+_SET_BITS = np.ascontiguousarray(_SET_BITS, np.int32)
+_REFERENCE_COST = 24  # a reference distance takes about as long as the byte filter saves on this many centers
+
+
+@kernel
+def reassign(
+    points: Points, table: Table, coded: ByteTable, frame: Frame, work: Work, tally: Tally, grid: Grid, movers: Ints
+) -> int:
+    """Returns how many rows changed cluster, and lists their slots in `movers` unless that is empty."""
+    scratch, counts, moved = work.scratch, work.scratch.counts, 0
+    size, groups = len(scratch.lowest), len(table.group_drift)
+    for start in range(0, len(points.values), size):
+        values, weights = points.values[start : start + size], points.weights[start:]
+        block = Points(
+            values, weights, points.labels[start:], points.upper[start:], points.lower[start:], points.stride
+        )
+        in_bytes = len(coded.step) > 0 and counts[FLOAT_BLOCKS] == 0
+        counts[SCORED] = counts[REFERENCES] = 0
+        due = _loosen_bounds(block, table, scratch)
+        if due and (in_bytes or groups > 1):
+            _prepare(block, table, coded, frame, scratch, due, in_bytes)
+        for group in range(groups if due else 0):
+            score_group(block, table, coded, frame, work, group, _list_due(block, group, scratch), in_bytes)
+        settle(block, table, frame, work.rivals, work.verdicts, counts)
+        counts[WORK] += counts[SCORED] + 32 * (due + counts[REFERENCES]) + len(values)
+        moved = _account(block, table, work, tally, grid, movers, moved, start)
+        if not in_bytes:
+            counts[FLOAT_BLOCKS] = max(counts[FLOAT_BLOCKS] - 1, 0)
+        elif counts[REFERENCES] * _REFERENCE_COST > counts[SCORED]:  # bytes are too coarse here: rest them for a while
+            counts[FLOAT_BLOCKS], counts[PATIENCE] = counts[PATIENCE], min(2 * counts[PATIENCE] + 1, 255)
+        else:
+            counts[PATIENCE] //= 2
+    return moved
+
+
+@inlined
+def _append(slots: Ints, count: int, first: int, chosen: int, rows: int) -> int:
+    """List slot `first + lane` for each chosen lane that holds one of the rows."""
+    if rows - first < LANES:
+        chosen &= (1 << (rows - first)) - 1
+    for lane in range(0, LANES, 8):
+        byte = (chosen >> lane) & 255
+        store(slots, count, load(_SET_BITS, 8 * byte, 8) + (first + lane))
+        count += count_bits(byte)
+    return count
+
+
+@step
+def _loosen_bounds(block: Points, table: Table, scratch: Scratch) -> int:
+    """A center that drifts by s comes at most s nearer or goes s farther. Lists the rows whose bounds now cross."""
+    due, rows = 0, len(block.values)
+    for first in range(0, rows, LANES):
+        store(scratch.lowest, first, splat(FAR, LANES))
+    for group in range(len(table.group_drift)):
+        drift, bounds = table.group_drift[group], group * block.stride
+        for first in range(0, rows, LANES):
+            lower = load(block.lower, bounds + first, LANES)
+            if drift > 0:
+                lower = multiply_add(lower, DOWN, -drift)
+                store(block.lower, bounds + first, lower)
+            store(scratch.lowest, first, lesser(lower, load(scratch.lowest, first, LANES)))
+    for first in range(0, rows, LANES):
+        upper = (load(block.upper, first, LANES) + gather(table.drift, -NO_CLUSTER, block.labels, first, LANES)) * UP
+        store(block.upper, first, upper)
+        due = _append(scratch.due, due, first, lane_bits(load(scratch.lowest, first, LANES) <= upper), rows)
+    return due
+
+
+@step
+def _prepare(
+    block: Points, table: Table, coded: ByteTable, frame: Frame, scratch: Scratch, due: int, in_bytes: bool
+) -> None:
+    """Measure each due row's distance to its own center anew, and encode the row if it is still due."""
+    width, padded, words = block.values.shape[1], table.framed.shape[1], scratch.codes.shape[1]
+    for entry in range(due):
+        slot, ahead = item(scratch.due, entry), item(scratch.due, min(entry + 4, due - 1))
+        own, squares = item(block.labels, slot), splat(f32(0), REGISTER)
+        for column in range(0, width, REGISTER):
+            prefetch(block.values, ahead * width + column)
+            x = framed_columns(block.values, slot, column, frame)
+            store(scratch.row, column, x)
+            gap = x - load(table.framed, max(own, 0) * padded + column, REGISTER)
+            squares = multiply_add(gap, gap, squares)
+        if own != NO_CLUSTER:  # going into the frame moves x and c by at most 2**-24 of their lengths
+            rough = np.sqrt(total(squares) * (f32(1) + table.margin) + FLOOR2)
+            block.upper[slot] = rough * UP + table.lengths[own] * f32(2**-22)
+        if in_bytes and scratch.lowest[slot] <= block.upper[slot]:
+            norm2, row_step, lost = encode(scratch.row, 0, width, ROW_PEAK, ROW_ZERO, scratch.codes, slot * words)
+            # x.c - coded x . coded c = lost x . c + coded x . lost c, here in units of the center's step
+            error = lost * coded.limits[0] + (np.sqrt(norm2) + lost) * coded.limits[1]
+            facts = (slot + 1) * words - FACTS
+            store(scratch.codes, facts + NORM2, splat(norm2, 1))
+            store(scratch.codes, facts + STEP, splat(row_step, 1))
+            store(scratch.codes, facts + ERROR, splat(error, 1))
+
+
+@step
+def _list_due(block: Points, group: int, scratch: Scratch) -> int:
+    """List the rows for which a center of the group may be nearest, and clear their bounds for it."""
+    due, rows, bounds = 0, len(block.values), group * block.stride
+    for first in range(0, rows, LANES):
+        lower = load(block.lower, bounds + first, LANES)
+        crossed = lower <= load(block.upper, first, LANES)
+        store(block.lower, bounds + first, where(crossed, FAR, lower))
+        due = _append(scratch.due, due, first, lane_bits(crossed), rows)
+    store(scratch.due, due, splat(item(scratch.due, max(due - 1, 0)), LANES))  # spare lanes repeat the last row
+    return due
+
+
+@step
+def _account(
+    block: Points, table: Table, work: Work, tally: Tally, grid: Grid, movers: Ints, moved: int, start: int
+) -> int:
+    """Carry the block's moves into the sums and the WCSS."""
+    verdicts, counts = work.verdicts, work.scratch.counts
+    for entry in range(counts[TOUCHED]):
+        slot = verdicts.touched[entry]
+        source, target, verdicts.was[slot] = verdicts.was[slot], block.labels[slot], UNTOUCHED
+        if source == target:
+            continue
+        if len(movers):
+            movers[moved] = start + slot
+        moved += 1
+        if len(tally.sums):
+            weight, change = block.weights[slot] if len(grid.weights) else 1.0, verdicts.now2[slot]
+            if source == NO_CLUSTER:
+                change = reference(block.values, slot, table.centers, target)
+            else:
+                change -= verdicts.was2[slot]
+            add_number(tally.wcss, 0, weight * change, grid.squares)
+            move_row(tally, grid, block.values, slot, weight, source, target)
+    counts[TOUCHED] = 0
+    return moved

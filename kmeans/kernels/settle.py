@@ -1,0 +1,47 @@
+"""Deciding by the reference distance what the filters left open."""
+
+from peermeans.kmeans.arrays import Longs
+from peermeans.kmeans.kernels.codes import Frame
+from peermeans.kmeans.kernels.compiler import step
+from peermeans.kmeans.kernels.distance import reference
+from peermeans.kmeans.kernels.state import (
+    NO_CLUSTER,
+    REFERENCES,
+    RIVALS,
+    TOUCHED,
+    UNTOUCHED,
+    Points,
+    Rivals,
+    Verdicts,
+)
+from peermeans.kmeans.kernels.table import Table, at_least, at_most
+
+
+@step
+def settle(points: Points, table: Table, frame: Frame, rivals: Rivals, verdicts: Verdicts, counts: Longs) -> None:
+    """Let each rival challenge its row's center. The loser's distance joins the lower bound of its group."""
+    touched, references = counts[TOUCHED], 0
+    for entry in range(counts[RIVALS]):
+        slot, loser, lower = rivals.slot[entry], rivals.cluster[entry], rivals.lower[entry]
+        if lower <= points.upper[slot]:
+            rival, holder = loser, points.labels[slot]
+            if verdicts.was[slot] == UNTOUCHED:
+                verdicts.was[slot], verdicts.now2[slot], verdicts.touched[touched] = holder, -1.0, slot
+                touched += 1
+            if holder == NO_CLUSTER:
+                points.labels[slot] = rival
+                continue
+            rival2 = reference(points.values, slot, table.centers, rival)
+            lower, references = at_most(rival2, frame), references + 1
+            if lower <= points.upper[slot]:
+                holder2 = verdicts.now2[slot]
+                if holder2 < 0:
+                    holder2 = verdicts.was2[slot] = reference(points.values, slot, table.centers, holder)
+                if rival2 < holder2 or (rival2 == holder2 and rival < holder):
+                    points.labels[slot], loser, lower = rival, holder, at_most(holder2, frame)
+                verdicts.now2[slot] = min(rival2, holder2)
+                points.upper[slot] = min(points.upper[slot], at_least(verdicts.now2[slot], frame))
+        place = table.group[loser] * points.stride + slot
+        points.lower[place] = min(points.lower[place], lower)
+    counts[RIVALS], counts[TOUCHED] = 0, touched
+    counts[REFERENCES] += references

@@ -1,0 +1,55 @@
+"""The arrays that the reassignment kernels share."""
+
+from typing import NamedTuple
+
+from peermeans.kmeans.arrays import Doubles, Ints, Longs, Singles, Values
+
+NO_CLUSTER = -1
+UNTOUCHED = -2
+
+# A coded row is its bytes and then these four words.
+NORM2, STEP, ERROR, FACTS = 0, 1, 2, 4
+
+
+class Points(NamedTuple):
+    """Rows in *slots*, each with its cluster and its bounds. All but `values` and `weights` are padded to whole vectors."""
+
+    values: Values
+    weights: Doubles  # empty if there are none
+    labels: Ints
+    upper: Singles  # at least the distance to the nearest center, in the frame
+    lower: Singles  # groups x slots: at most the distance to any center of the group but the row's own
+    stride: int  # slots in each group's part of the flat `lower`
+
+
+class Rivals(NamedTuple):
+    """Centers that a filter could not rule out for a row."""
+
+    slot: Ints
+    cluster: Ints
+    lower: Singles
+
+
+class Verdicts(NamedTuple):
+    """What the reference distance has said of the rows of one block, by their place in it."""
+
+    was: Ints  # the cluster before this pass, or UNTOUCHED
+    was2: Doubles  # the squared distance to that center
+    now2: Doubles  # and to the present one; negative while unknown
+    touched: Ints  # a list of the slots that are not UNTOUCHED
+
+
+class Scratch(NamedTuple):
+    """Working memory for one block of rows."""
+
+    due: Ints  # a list of slots
+    lowest: Singles  # by place in the block: the least of the row's lower bounds
+    row: Singles  # one row in the frame
+    codes: Ints  # by place in the block: a coded row
+    tile: Singles  # words x LANES: rows across the lanes
+    scores: Singles  # PANEL x LANES
+    lanes: Singles  # a few vectors, to be read lane by lane
+    counts: Longs  # see below
+
+
+RIVALS, TOUCHED, SCORED, REFERENCES, FLOAT_BLOCKS, PATIENCE, WORK, COUNTS = range(8)

@@ -1,0 +1,108 @@
+"""The centers, laid out for the filters.
+
+Centers stand at *positions* that keep neighbors together. A *group* is a run of positions for which each row keeps
+one lower bound. It is scored in *panels* of at most PANEL positions, and a panel in tiles of TILE.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from peermeans.kmeans.arrays import Doubles, Ints, Singles
+from peermeans.kmeans.kernels.codes import CENTER_PEAK, CHUNK, ROW_ZERO, Frame, encode
+from peermeans.kmeans.kernels.compiler import inlined, kernel
+from peermeans.kmeans.kernels.cpu import HAS_VNNI, TILE
+from peermeans.kmeans.kernels.distance import reference
+from peermeans.kmeans.kernels.vectors import item
+
+f32 = np.float32
+
+PANEL = 64
+FAR = f32(np.inf)
+UP, DOWN = f32(1 + 2**-21), f32(1 - 2**-21)  # cover a few float32 roundings
+FLOOR2 = f32(2.0**-120)  # covers underflow in a squared distance, in the filters and in the reference
+FLOOR = f32(2.0**-60)
+
+
+class Table(NamedTuple):
+    centers: Doubles  # by cluster
+    framed: Singles  # by cluster, padded with zeros
+    lengths: Singles  # by cluster: |c| in the frame
+    drift: Singles  # 0 for rows with no cluster, then by cluster: at least how far it moved since the last pass
+    group_drift: Singles  # the most in each group
+    position: Ints  # by cluster
+    group: Ints  # by cluster
+    cluster: Ints  # by position; -1 pads the last tile
+    norm2: Singles  # by position: |c|^2 * (1 - margin); FAR for padding
+    floats: Singles  # tiles x columns x TILE: -2 c
+    group_size: int
+    margin: f32  # |x|^2 + |c|^2 - 2 x.c in float32 is within margin * (|x|^2 + |c|^2) of the true squared distance
+
+
+class ByteTable(NamedTuple):
+    """Each center as c = step * bytes + lost. The arrays are empty when the byte filter is not in use."""
+
+    words: Ints  # tiles x words x TILE
+    bias: Ints  # tiles x chunks x TILE: takes the rows' ROW_ZERO out of the sums
+    step: Singles  # by position
+    limits: Singles  # the most of |c| / step, and of |lost| / step, that any center has had
+    scratch: Ints
+
+
+@inlined
+def at_least(distance2: float, frame: Frame) -> f32:
+    """A reference distance as an upper bound in the frame."""
+    return f32(f32(np.sqrt(distance2) * frame.scale) * UP + FLOOR)
+
+
+@inlined
+def at_most(distance2: float, frame: Frame) -> f32:
+    """A reference distance as a lower bound in the frame."""
+    return f32(f32(np.sqrt(distance2) * frame.scale) * DOWN - FLOOR)
+
+
+@kernel
+def move_centers(table: Table, coded: ByteTable, frame: Frame, centers: Doubles, everything: bool) -> None:
+    """Bring the table up to date, and note how far each center has moved."""
+    width = centers.shape[1]
+    for group in range(len(table.group_drift)):
+        table.group_drift[group] = 0
+    for cluster in range(len(centers)):
+        changed = everything
+        for i in range(cluster * width, (cluster + 1) * width):
+            changed |= item(centers, i) != item(table.centers, i)
+        table.drift[cluster + 1] = 0
+        if changed:
+            position = table.position[cluster]
+            group, drift = table.group[cluster], at_least(reference(centers, cluster, table.centers, cluster), frame)
+            table.drift[cluster + 1], table.group_drift[group] = drift, max(table.group_drift[group], drift)
+            for i in range(width):
+                table.centers[cluster, i] = centers[cluster, i]
+                table.framed[cluster, i] = centers[cluster, i] * frame.scale + frame.shift[i]
+            norm2 = 0.0
+            for i in range(width):
+                table.floats[position // TILE, i, position % TILE] = -2 * table.framed[cluster, i]
+                norm2 += np.float64(table.framed[cluster, i]) ** 2
+            table.lengths[cluster], table.norm2[position] = np.sqrt(norm2), norm2 * (1 - np.float64(table.margin))
+            if len(coded.step):
+                _encode_center(table, coded, cluster)
+
+
+@inlined
+def _encode_center(table: Table, coded: ByteTable, cluster: int) -> None:
+    position, width, words = table.position[cluster], table.centers.shape[1], coded.words.shape[1]
+    tile, lane = position // TILE, position % TILE
+    _, step, lost = encode(table.framed, cluster * table.framed.shape[1], width, CENTER_PEAK, 0, coded.scratch, 0)
+    coded.step[position] = step
+    coded.limits[0] = max(coded.limits[0], table.lengths[cluster] / step * (1 + table.margin))
+    coded.limits[1] = max(coded.limits[1], lost / step * (1 + table.margin))
+    for chunk in range(coded.bias.shape[1]):
+        low = high = 0  # the sums of the first two and the last two bytes of each word
+        for i in range(chunk * (CHUNK // 4), min((chunk + 1) * (CHUNK // 4), words)):
+            word = coded.words[tile, i, lane] = coded.scratch[i]
+            low += np.int8(word) + np.int8(word >> 8)
+            high += np.int8(word >> 16) + np.int8(word >> 24)
+        if HAS_VNNI:
+            coded.bias[tile, chunk, lane] = -ROW_ZERO * (low + high)
+        else:
+            coded.bias[tile, chunk, lane] = (-ROW_ZERO * low & 0xFFFF) | (-ROW_ZERO * high << 16)

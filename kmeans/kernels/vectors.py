@@ -1,0 +1,414 @@
+"""Vector values for Numba: the only LLVM in the project.
+
+A vector has the usual operators, lane by lane, with a scalar on the right standing for all lanes. Offsets count
+elements from the start of a contiguous array. LLVM maps any number of lanes onto the registers that the CPU has.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from peermeans.kmeans.kernels.cpu import HAS_VNNI, REGISTER, TILE
+
+Vector: TypeAlias = Any  # a value that exists in compiled code only
+_Typed: TypeAlias = tuple[Any, Callable[..., Any]]
+
+_I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"{element}x{lanes}")
+
+    @property
+    def llvm(self) -> Any:
+        if isinstance(self.element, types.Float):
+            return ir.VectorType(ir.FloatType() if self.element.bitwidth == 32 else ir.DoubleType(), self.lanes)
+        return ir.VectorType(ir.IntType(getattr(self.element, "bitwidth", 1)), self.lanes)
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+class _Code:
+    """Numba's context and LLVM's builder, with the few patterns that all primitives share."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.build = context, builder
+
+    def address(self, kind: Any, array: Any, offset: Any, pointee: Any = None) -> Any:
+        place = self.build.gep(self.context.make_array(kind)(self.context, self.build, array).data, [offset])
+        return place if pointee is None else self.build.bitcast(place, pointee.as_pointer())
+
+    def load(self, kind: Any, array: Any, offset: Any, pointee: Any = None) -> Any:
+        return self.build.load(self.address(kind, array, offset, pointee), align=1)
+
+    def listed(self, kind: Any, indices: Any, at: Any, lane: int) -> Any:
+        return self.build.sext(self.load(kind, indices, self.build.add(at, _I64(lane))), _I64)
+
+    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        return self.build.call(cgutils.get_or_insert_function(self.build.module, signature, name), arguments)
+
+    def pick(self, lanes: Iterable[int], first: Any, second: Any = None) -> Any:
+        chosen = list(lanes)
+        return self.build.shuffle_vector(first, second or first, ir.VectorType(_I32, len(chosen))(chosen))
+
+    def repeat(self, value: Any, lanes: int) -> Any:
+        return self.pick([0] * lanes, self.build.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0)))
+
+    def spread(self, value: Any, kind: Any, vector: _VectorType) -> Any:
+        if isinstance(kind, _VectorType):
+            return value
+        return self.repeat(self.context.cast(self.build, value, kind, vector.element), vector.lanes)
+
+    def join(self, parts: list[Any]) -> Any:
+        while len(parts) > 1:
+            parts = [self.pick(range(2 * a.type.count), a, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
+    def registers(self, vector: Any) -> list[Any]:
+        return [self.pick(range(start, start + REGISTER), vector) for start in range(0, vector.type.count, REGISTER)]
+
+
+def _primitive(define: Callable[..., _Typed]) -> Callable[..., Any]:
+    """`define` takes a typing context and the arguments' types, and returns `_emits(...)`."""
+    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
+
+
+def _emits(signature: Any, emit: Callable[..., Any]) -> _Typed:
+    return signature, lambda context, builder, _, arguments: emit(_Code(context, builder), *arguments)
+
+
+def _suffix(vector: _VectorType) -> str:
+    return f"v{vector.lanes}{'f' if isinstance(vector.element, types.Float) else 'i'}{vector.element.bitwidth}"
+
+
+def _define_operator(function: Any, on_floats: str | None, on_integers: str) -> None:
+    compares = on_integers in ("<", "<=", ">", "==")
+
+    @infer_global(function)
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, arguments: Any, _: Any) -> Any:
+            left = arguments[0]
+            if isinstance(left, _VectorType):
+                return (_VectorType(types.boolean, left.lanes) if compares else left)(*arguments)
+            return None
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = signature.args
+        operands = arguments[0], _Code(context, builder).spread(arguments[1], right, left)
+        floating = isinstance(left.element, types.Float)
+        if compares:
+            return (builder.fcmp_ordered if floating else builder.icmp_signed)(on_integers, *operands)
+        return getattr(builder, on_floats if floating and on_floats else on_integers)(*operands)
+
+    lower_builtin(function, _VectorType, types.Any)(lower)
+
+
+_define_operator(operator.add, "fadd", "add")
+_define_operator(operator.sub, "fsub", "sub")
+_define_operator(operator.mul, "fmul", "mul")
+_define_operator(operator.truediv, "fdiv", "sdiv")
+for _function, _symbol in ((operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.eq, "==")):
+    _define_operator(_function, None, _symbol)
+
+
+# Memory
+
+
+@_primitive
+def load(_: Any, array: Any, offset: Any, lanes: Any) -> _Typed:
+    vector = _VectorType(array.dtype, lanes.literal_value)
+    return _emits(vector(array, types.int64, lanes), lambda code, a, at, _: code.load(array, a, at, vector.llvm))
+
+
+@_primitive
+def load_up_to(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> _Typed:
+    """Like `load`, but memory past `count` elements is not touched, and those lanes are 0."""
+    vector = _VectorType(array.dtype, lanes.literal_value)
+
+    def emit(code: _Code, values: Any, at: Any, wanted: Any, _: Any) -> Any:
+        build, place = code.build, code.address(array, values, at, vector.llvm)
+        with build.if_else(build.icmp_signed(">=", wanted, _I64(vector.lanes)), likely=True) as (whole, part):
+            with whole:
+                full = build.load(place, align=1), build.block
+            with part:
+                numbers = ir.VectorType(_I32, vector.lanes)(list(range(vector.lanes)))
+                mask = build.icmp_signed("<", numbers, code.repeat(build.trunc(wanted, _I32), vector.lanes))
+                name = f"llvm.masked.load.{_suffix(vector)}.p0"
+                masked = code.call(name, vector.llvm, place, _I32(1), mask, vector.llvm(None)), build.block
+        result = build.phi(vector.llvm)
+        result.add_incoming(*full)
+        result.add_incoming(*masked)
+        return result
+
+    return _emits(vector(array, types.int64, types.int64, lanes), emit)
+
+
+@_primitive
+def store(_: Any, array: Any, offset: Any, vectors: Any) -> _Typed:
+    """Write the bytes of a vector, or of a tuple of vectors one after another."""
+
+    def emit(code: _Code, values: Any, at: Any, stored: Any) -> None:
+        parts = [stored] if isinstance(vectors, _VectorType) else cgutils.unpack_tuple(code.build, stored)
+        place = code.address(array, values, at, parts[0].type)
+        for number, part in enumerate(parts):
+            code.build.store(part, code.build.gep(place, [_I64(number)]), align=1)
+
+    return _emits(types.none(array, types.int64, vectors), emit)
+
+
+@_primitive
+def item(_: Any, array: Any, offset: Any) -> _Typed:
+    """One element, without Numba's test for a negative index."""
+    return _emits(array.dtype(array, types.int64), lambda code, values, at: code.load(array, values, at))
+
+
+@_primitive
+def gather(_: Any, array: Any, offset: Any, indices: Any, at: Any, lanes: Any) -> _Typed:
+    """array[offset + indices[at + lane]] in each lane."""
+    vector = _VectorType(array.dtype, lanes.literal_value)
+
+    def emit(code: _Code, values: Any, base: Any, listed: Any, first: Any, _: Any) -> Any:
+        result = vector.llvm(ir.Undefined)
+        for lane in range(vector.lanes):
+            place = code.build.add(base, code.listed(indices, listed, first, lane))
+            result = code.build.insert_element(result, code.load(array, values, place), _I32(lane))
+        return result
+
+    return _emits(vector(array, types.int64, indices, types.int64, lanes), emit)
+
+
+@_primitive
+def columns(_: Any, table: Any, column: Any, rows: Any, at: Any, count: Any) -> _Typed:
+    """`count` neighboring columns of the rows listed from rows[at] on: a tuple of vectors with one row in each lane."""
+    width = count.literal_value
+    vector, piece = _VectorType(table.dtype, REGISTER), _VectorType(table.dtype, width)
+
+    def emit(code: _Code, values: Any, start: Any, listed: Any, first: Any, _: Any) -> Any:
+        build = code.build
+        stride = build.extract_value(code.context.make_array(table)(code.context, build, values).shape, 1)
+        starts = [build.mul(code.listed(rows, listed, first, lane), stride) for lane in range(REGISTER)]
+        pieces = [code.load(table, values, build.add(row, start), piece.llvm) for row in starts]
+        vectors = [code.join(pieces[i::width]) for i in range(width)]
+        for bit in (1 << n for n in range(width.bit_length() - 1)):  # trade one bit of lane and vector number
+            low = [lane - bit + REGISTER if lane & bit else lane for lane in range(REGISTER)]
+            for i in (i for i in range(width) if not i & bit):
+                pair = vectors[i], vectors[i + bit]
+                vectors[i], vectors[i + bit] = code.pick(low, *pair), code.pick([n + bit for n in low], *pair)
+        return cgutils.pack_array(build, vectors)
+
+    return _emits(types.UniTuple(vector, width)(table, types.int64, rows, types.int64, count), emit)
+
+
+@_primitive
+def prefetch(_: Any, array: Any, offset: Any) -> _Typed:
+    def emit(code: _Code, values: Any, at: Any) -> None:
+        code.call("llvm.prefetch.p0", ir.VoidType(), code.address(array, values, at, _I8), _I32(0), _I32(3), _I32(1))
+
+    return _emits(types.none(array, types.int64), emit)
+
+
+# Lane by lane
+
+
+@_primitive
+def splat(_: Any, value: Any, lanes: Any) -> _Typed:
+    vector = _VectorType(types.unliteral(value), lanes.literal_value)
+    return _emits(vector(vector.element, lanes), lambda code, x, _: code.repeat(x, vector.lanes))
+
+
+def _function_of_lanes(name: str) -> Callable[..., Any]:
+    def define(_: Any, x: Any, y: Any, z: Any) -> _Typed:
+        def emit(code: _Code, *values: Any) -> Any:
+            operands = [code.spread(value, kind, x) for value, kind in zip(values, (x, y, z), strict=True)]
+            return code.call(f"llvm.{name}.{_suffix(x)}", x.llvm, *operands)
+
+        return _emits(x(x, y, z), emit)
+
+    return _primitive(define)
+
+
+multiply_add = _function_of_lanes("fmuladd")  # x * y + z, rounded once or twice as suits the CPU: for filters only
+fma = _function_of_lanes("fma")  # x * y + z, rounded once on every CPU
+
+
+@_primitive
+def sqrt(_: Any, x: Any) -> _Typed:
+    return _emits(x(x), lambda code, value: code.call(f"llvm.sqrt.{_suffix(x)}", x.llvm, value))
+
+
+@_primitive
+def absolute(_: Any, x: Any) -> _Typed:
+    return _emits(x(x), lambda code, value: code.call(f"llvm.fabs.{_suffix(x)}", x.llvm, value))
+
+
+def _choose(code: _Code, comparison: str, x: Any, y: Any) -> Any:
+    return code.build.select(code.build.fcmp_ordered(comparison, x, y), x, y)
+
+
+@_primitive
+def lesser(_: Any, x: Any, y: Any) -> _Typed:
+    """The lesser in each lane; y where x is NaN."""
+    return _emits(x(x, y), lambda code, a, b: _choose(code, "<", a, code.spread(b, y, x)))
+
+
+@_primitive
+def greater(_: Any, x: Any, y: Any) -> _Typed:
+    """The greater in each lane; y where x is NaN."""
+    return _emits(x(x, y), lambda code, a, b: _choose(code, ">", a, code.spread(b, y, x)))
+
+
+@_primitive
+def where(_: Any, mask: Any, x: Any, y: Any) -> _Typed:
+    return _emits(y(mask, x, y), lambda code, chosen, a, b: code.build.select(chosen, code.spread(a, x, y), b))
+
+
+@_primitive
+def convert(_: Any, x: Any, kind: Any) -> _Typed:
+    """Floats or integers as floats of another type, or integers cut to their low bits."""
+    vector = _VectorType(kind.instance_type, x.lanes)
+    if isinstance(x.element, types.Float):
+        how = "fpext" if vector.element.bitwidth > x.element.bitwidth else "fptrunc"
+    elif isinstance(vector.element, types.Float):
+        how = "sitofp"
+    else:
+        how = "sext" if vector.element.bitwidth > x.element.bitwidth else "trunc"
+    return _emits(vector(x, kind), lambda code, value, _: getattr(code.build, how)(value, vector.llvm))
+
+
+@_primitive
+def bits_as(_: Any, x: Any, kind: Any) -> _Typed:
+    vector = _VectorType(kind.instance_type, x.lanes)
+    return _emits(vector(x, kind), lambda code, value, _: code.build.bitcast(value, vector.llvm))
+
+
+@_primitive
+def without_lowest_bit(_: Any, x: Any) -> _Typed:
+    """Floats with the lowest set bit of their representation cleared."""
+    integers = ir.VectorType(ir.IntType(x.element.bitwidth), x.lanes)
+
+    def emit(code: _Code, value: Any) -> Any:
+        bits = code.build.bitcast(value, integers)
+        return code.build.bitcast(code.build.and_(bits, code.build.sub(bits, integers([1] * x.lanes))), x.llvm)
+
+    return _emits(x(x), emit)
+
+
+# Across lanes
+
+
+@_primitive
+def lane_bits(_: Any, mask: Any) -> _Typed:
+    """An integer with one bit for each true lane."""
+    packed = ir.IntType(mask.lanes)
+    return _emits(types.int64(mask), lambda code, value: code.build.zext(code.build.bitcast(value, packed), _I64))
+
+
+@_primitive
+def count_bits(_: Any, number: Any) -> _Typed:
+    return _emits(types.int64(types.int64), lambda code, value: code.build.ctpop(value))
+
+
+@_primitive
+def lowest_bit(_: Any, number: Any) -> _Typed:
+    return _emits(types.int64(types.int64), lambda code, value: code.build.cttz(value, ir.IntType(1)(1)))
+
+
+def _fold(code: _Code, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while (half := value.type.count // 2) >= 1:
+        value = combine(code.pick(range(half), value), code.pick(range(half, 2 * half), value))
+    return code.build.extract_element(value, _I32(0))
+
+
+@_primitive
+def total(_: Any, x: Any) -> _Typed:
+    """The sum of the lanes: the upper half is added to the lower until one lane is left."""
+    return _emits(x.element(x), lambda code, value: _fold(code, value, code.build.fadd))
+
+
+@_primitive
+def total_in_pairs(_: Any, x: Any) -> _Typed:
+    """The sum of eight lanes as ((0 + 1) + (2 + 3)) + ((4 + 5) + (6 + 7))."""
+    order = 0, 4, 2, 6, 1, 5, 3, 7
+    return _emits(x.element(x), lambda code, value: _fold(code, code.pick(order, value), code.build.fadd))
+
+
+@_primitive
+def greatest(_: Any, x: Any) -> _Typed:
+    return _emits(x.element(x), lambda code, value: _fold(code, value, lambda a, b: _choose(code, ">", a, b)))
+
+
+# Tiles: a tuple of TILE vectors, one for each of TILE centers, with one row in each lane
+
+
+@_primitive
+def splat_each(_: Any, array: Any, offset: Any, lanes: Any) -> _Typed:
+    """A tile whose vector j has array[offset + j] in all lanes."""
+    vector = _VectorType(array.dtype, lanes.literal_value)
+
+    def emit(code: _Code, values: Any, at: Any, _: Any) -> Any:
+        items = [code.load(array, values, code.build.add(at, _I64(j))) for j in range(TILE)]
+        return cgutils.pack_array(code.build, [code.repeat(value, vector.lanes) for value in items])
+
+    return _emits(types.UniTuple(vector, TILE)(array, types.int64, lanes), emit)
+
+
+def _by_register(code: _Code, instruction: Callable[..., Any], *vectors: Any) -> Any:
+    return code.join([instruction(*parts) for parts in zip(*map(code.registers, vectors), strict=True)])
+
+
+def _x86(code: _Code, names: dict[int, str], result: Any, *operands: Any) -> Any:
+    return code.call(f"llvm.x86.{names[REGISTER]}", result, *operands)
+
+
+def _add_byte_products(code: _Code, sums: Any, unsigned: Any, signed: Any) -> Any:
+    octets = [code.build.bitcast(words, ir.VectorType(_I8, 4 * REGISTER)) for words in (unsigned, signed)]
+    if HAS_VNNI:
+        return _x86(code, {8: "avx512.vpdpbusd.256", 16: "avx512.vpdpbusd.512"}, sums.type, sums, *octets)
+    halves = ir.VectorType(_I16, 2 * REGISTER)
+    products = _x86(code, {8: "avx2.pmadd.ub.sw", 16: "avx512.pmaddubs.w.512"}, halves, *octets)
+    return code.build.bitcast(code.build.add(code.build.bitcast(sums, halves), products), sums.type)
+
+
+@_primitive
+def add_products(_: Any, sums: Any, rows: Any, centers: Any) -> _Typed:
+    """sums[j] + rows * centers[j], for tiles of floats, or of words that hold four bytes.
+
+    The rows' bytes are unsigned and the centers' signed. Without VNNI a word holds two sums of 16 bits that wrap around.
+    """
+
+    def emit(code: _Code, before: Any, row: Any, tile: Any) -> Any:
+        pairs = zip(cgutils.unpack_tuple(code.build, before), cgutils.unpack_tuple(code.build, tile), strict=True)
+        if isinstance(rows.element, types.Float):
+            after = [code.call(f"llvm.fmuladd.{_suffix(rows)}", rows.llvm, row, c, s) for s, c in pairs]
+        else:
+            after = [_by_register(code, lambda *parts: _add_byte_products(code, *parts), s, row, c) for s, c in pairs]
+        return cgutils.pack_array(code.build, after)
+
+    return _emits(sums(sums, rows, centers), emit)
+
+
+@_primitive
+def whole_sums(_: Any, sums: Any) -> _Typed:
+    """A vector of `add_products`' byte sums as 32-bit integers."""
+
+    def emit(code: _Code, words: Any) -> Any:
+        halves, names = ir.VectorType(_I16, 2 * REGISTER), {8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}
+        ones = halves([1] * halves.count)
+        if HAS_VNNI:
+            return words
+        return _by_register(code, lambda w: _x86(code, names, w.type, code.build.bitcast(w, halves), ones), words)
+
+    return _emits(sums(sums), emit)

@@ -1,0 +1,128 @@
+"""One iteration of k-means on peers: two supersteps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from peermeans.bsp import Peer
+from peermeans.kmeans.arrays import Doubles, Longs
+from peermeans.kmeans.assigner import NO_MOVERS, Assigner, Shape
+from peermeans.kmeans.collective import add_across
+from peermeans.kmeans.ledger import Ledger, Update
+from peermeans.kmeans.placement import Placement
+from peermeans.kmeans.post import Post
+from peermeans.kmeans.store import Store
+from peermeans.kmeans.survey import Survey
+from peermeans.kmeans.totals import Squares, read_limbs, sum_squares
+
+# Beside its means each peer broadcasts these counts, and then the limbs of its change to the WCSS.
+_MOVED, _SENT, _STOP, _ROWS, _WORK, _BYTES, _WAITED, _WCSS = range(8)
+
+
+class Outcome(NamedTuple):
+    moved: int
+    sent: int
+    wcss_change: float  # by the rows that moved, with the centers held still
+    update: Update
+    stop_wanted: bool
+    bytes_sent: int
+    seconds_waiting: float
+
+
+class Loop:
+    """One peer's part in the iterations for one k. Its rows keep their labels and bounds from call to call."""
+
+    def __init__(
+        self, peer: Peer, store: Store, post: Post | None, survey: Survey, centers: Doubles, spherical: bool
+    ) -> None:
+        self.peer, self.store, self._post, self._survey = peer, store, post, survey
+        self.placement = Placement(len(centers), peer.size)
+        self.ledger = Ledger(peer, centers, survey.grid, spherical)
+        self._reports = peer.channel(np.int64)
+        self._passes, self._meters = 0, self._read_meters()
+        store.forget_labels()
+
+    @property
+    def is_fresh(self) -> bool:
+        """No row has a cluster yet."""
+        return self._passes == 0
+
+    def iterate(self, centers: Doubles, wants_stop: bool = False) -> Outcome:
+        """Assign all rows to these centers. Afterwards `ledger.means` holds the next ones."""
+        moved, work = self._reassign(centers)
+        sent = self._address(moved)
+        self.ledger.send_changes(self.placement)
+        self._trade_points()  # sync
+
+        self.ledger.broadcast_means(centers)
+        self._report(moved, sent, wants_stop, work)
+        self.peer.sync()
+
+        update = self.ledger.take_in_means()
+        reports = self._reports.inbox().reshape(self.peer.size, -1)
+        totals = reports.sum(0)
+        sent = int(totals[_SENT]) + self._rebalance(centers, reports)
+        wcss_change = float(read_limbs(totals[None, _WCSS:], self._survey.grid.squares)[0])
+        return Outcome(
+            int(totals[_MOVED]),
+            sent,
+            wcss_change,
+            update,
+            bool(totals[_STOP]),
+            int(totals[_BYTES]),
+            int(totals[_WAITED]) / 1e9 / self.peer.size,
+        )
+
+    def sum_squares(self, centers: Doubles) -> Squares:
+        """Collective: a pass over the rows, for the centers of the last iteration."""
+        return sum_squares(self.peer, self.store, centers, self.ledger.means, self._survey.grid.squares)
+
+    def _reassign(self, centers: Doubles) -> tuple[int, int]:
+        # The first update moves the centers so far that no bound outlives it, so groups are formed only after it.
+        store, self._passes = self.store, self._passes + 1
+        if self._passes <= 2:
+            shape = Shape.of(len(centers), store.width, store.most_groups if self._passes == 2 else 1)
+            if fresh := self._passes == 1 or shape != self._assigner.shape:  # type: ignore[has-type]
+                self._assigner = Assigner(centers, store.dtype, self._survey.largest, shape)
+                store.forget_bounds(shape.groups)
+        if self._passes > 2 or not fresh:
+            self._assigner.move_to(centers)
+        before, movers = self._assigner.work_done, NO_MOVERS if self._post is None else self._post.movers
+        moved = sum(self._assigner.reassign(p, self.ledger.tally, self._survey.grid, movers) for p in store.visit())
+        return moved, self._assigner.work_done - before
+
+    def _address(self, moved: int) -> int:
+        if self._post is None or not self.placement.settled:
+            return 0
+        return self._post.address(self._post.movers[:moved], self.placement.routes)
+
+    def _trade_points(self) -> None:
+        """One superstep, or a few bounded ones if very many points move."""
+        post, more = self._post, True
+        while more:
+            more = self.peer.sync(more=post is not None and post.send_some())
+            self.ledger.take_in_changes()
+            if post is not None:
+                post.take_in()
+        if post is not None:
+            post.tidy()
+
+    def _report(self, moved: int, sent: int, wants_stop: bool, work: int) -> None:
+        wcss = self.ledger.tally.wcss
+        before, self._meters = self._meters, self._read_meters()
+        traffic = (now - then for now, then in zip(self._meters, before, strict=True))
+        self._reports.broadcast([moved, sent, wants_stop, self.store.count, work, *traffic, *wcss.tolist()])
+        wcss.fill(0)
+
+    def _read_meters(self) -> tuple[int, int]:
+        return self.peer.bytes_sent, int(self.peer.seconds_waiting * 1e9)
+
+    def _rebalance(self, centers: Doubles, reports: Longs) -> int:
+        """Move clusters between peers if the load has drifted. Returns the number of rows sent."""
+        sizes, post = self.ledger.means.sizes, self._post
+        if post is None or not self.placement.cut_again(centers, sizes, reports[:, _ROWS], reports[:, _WORK]):
+            return 0
+        self.ledger.hand_over()
+        sent = post.address(np.arange(self.store.count, dtype=np.int32), self.placement.routes)
+        self._trade_points()
+        return int(add_across(self.peer, np.array([sent]))[0])

@@ -1,0 +1,49 @@
+"""Whether a job fits in memory, and how its rows are cut up."""
+
+from typing import NamedTuple
+
+from peermeans.kmeans.assigner import Shape
+from peermeans.kmeans.rows import Rows
+from peermeans.kmeans.settings import Resources
+
+_PIECE_BYTES = 32 << 20
+_PIECE_ROWS = 1 << 19
+_SPARE_BYTES = 48 << 20  # for bounds, beyond their allowance per row
+_LABEL_BYTES = 8  # a row's label and upper bound
+_PASSING_BYTES = 40  # per row: ids, lists of movers, and the distances and keys of seeding
+_CENTER_BYTES = 96  # per number of a center: its sums, tables and messages
+_THREAD_WORK = 1 << 20
+
+
+class Plan(NamedTuple):
+    streams: bool  # rows are read again in every pass
+    travel: bool  # points move to the owners of their clusters
+    bytes_per_peer: int  # beyond the program itself
+    bounds_on_disk: bool
+    most_groups: int  # lower bounds for each row
+    piece_rows: int  # the most rows that are read at a time
+
+
+def plan(rows: Rows, k: int, peers: int, resources: Resources) -> Plan:
+    share, row_bytes = -(-rows.count // peers), rows.width * rows.dtype.itemsize + 8 * rows.weighted
+    most_groups = min(64, (row_bytes // 3 + 16 + _SPARE_BYTES // max(share, 1)) // 4)
+    bound_bytes = _LABEL_BYTES + 4 * Shape.of(k, rows.width, most_groups).groups
+    per_row, for_centers = row_bytes + bound_bytes + _PASSING_BYTES, k * (rows.width + 8) * _CENTER_BYTES
+    piece_rows = max(1, min(_PIECE_ROWS, _PIECE_BYTES // row_bytes))
+    needed = for_centers + share * per_row
+    if resources.memory is None or needed <= resources.memory:
+        return Plan(False, resources.travel and peers > 1, needed, False, most_groups, piece_rows)
+    piece_rows = min(piece_rows, max(256, (resources.memory - for_centers) // (4 * per_row)))
+    needed = for_centers + 2 * piece_rows * per_row
+    with_bounds = needed + share * (bound_bytes + 8)
+    on_disk = with_bounds > resources.memory
+    return Plan(True, False, needed if on_disk else with_bounds, on_disk, most_groups, piece_rows)
+
+
+def useful_threads(count: int, width: int, k: int, available: int) -> int:
+    """As many threads as have enough to do in an iteration to pay for meeting twice in it.
+
+    The meetings take turns at the interpreter, so their cost grows with the threads while each one's work shrinks.
+    """
+    work = count * (width + 4) * (k + 16) // 16
+    return max(1, min(available, int((work / _THREAD_WORK) ** 0.5) + 1))

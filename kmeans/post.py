@@ -1,0 +1,110 @@
+"""Point messages: rows leave one peer's slots and enter another's."""
+
+import numpy as np
+
+from peermeans.bsp import Peer
+from peermeans.kmeans.arrays import Ints, Longs, Singles
+from peermeans.kmeans.buffers import frozen, round_up, zeros
+from peermeans.kmeans.kernels import travel
+from peermeans.kmeans.kernels.travel import Messages, Routes, Slots
+from peermeans.kmeans.plan import Plan
+from peermeans.kmeans.rows import Block, Rows
+from peermeans.kmeans.store import Piece, Store, share_of, slots_for
+
+_ROUND_BYTES = 1 << 20  # sent by one peer in one superstep
+_ROOM = 2  # times a peer's share; slots that are never used take no memory
+_NONE: Ints = np.empty(0, np.int32)
+
+
+class Post:
+    """Holds a copy of this peer's rows as the one piece of `store`, and trades rows with the other peers."""
+
+    def __init__(self, peer: Peer, rows: Rows, plan: Plan) -> None:
+        self.store = Store(rows, plan)
+        self._peer, self._channel = peer, peer.channel(np.int64)
+        self._words = 1 + rows.weighted + round_up(rows.width * rows.dtype.itemsize, 8) // 8
+        self._leaving = self._homes = self._holes = _NONE
+        share = share_of(peer, rows)
+        self._count = 0
+        self._make_room(max(len(share), min(rows.count, _ROOM * (rows.count // peer.size + 1024))))
+        for start in share[:: plan.piece_rows]:
+            values, weights = rows.read(start, min(start + plan.piece_rows, share.stop))
+            part = slice(start - share.start, start - share.start + len(values))
+            self._slots.ids[part], self._slots.values[part] = np.arange(start, start + len(values)), values
+            if weights is not None:
+                self._slots.weights[part] = weights
+        self._count = self.store.pieces[0].count = len(share)
+
+    def address(self, slots: Ints, routes: Routes) -> int:
+        """Find which of these slots' rows belong to other peers, and return how many. Overwrites `slots`."""
+        homes = np.empty(len(slots), np.int32)
+        leaving = travel.route(self._slots.ids, self._slots.labels, slots, routes, self._peer.rank, homes)
+        self._leaving, self._homes = slots[:leaving], homes[:leaving]
+        return leaving
+
+    def send_some(self) -> bool:
+        """Send a bounded batch of the addressed rows. Returns whether more are waiting."""
+        if count := min(len(self._leaving), max(1, _ROUND_BYTES // (8 * self._words))):
+            slots, homes = self._leaving[:count], self._homes[:count]
+            self._leaving, self._homes = self._leaving[count:], self._homes[count:]
+            sizes, records = np.bincount(homes), np.zeros((count, self._words), np.int64)
+            cursors = np.cumsum(sizes) - sizes
+            travel.pack(self._slots, slots, homes, cursors, self._messages(records))
+            for to in np.flatnonzero(sizes).tolist():
+                self._channel.send(to, records[cursors[to] - sizes[to] : cursors[to]])
+            self._holes = np.concatenate([self._holes, slots])
+        return len(self._leaving) > 0
+
+    def take_in(self) -> None:
+        """Put the rows that arrived into holes, and then at the end."""
+        records = self._channel.inbox().reshape(-1, self._words)
+        if len(records):
+            slots, self._holes = self._holes[: len(records)], self._holes[len(records) :]
+            if (count := self._count + len(records) - len(slots)) > len(self._slots.ids):
+                self._make_room(min(2 * count, count + self.store.total_count))
+            slots = np.concatenate([slots, np.arange(self._count, count, dtype=np.int32)])
+            travel.unpack(self._messages(frozen(records)), self._slots, self._lower(), slots)
+            self._count = count
+
+    def tidy(self) -> None:
+        """Call after the last `take_in` of an exchange."""
+        if len(self._holes):
+            self._count, self._holes = travel.close_holes(self._slots, self._lower(), self._holes, self._count), _NONE
+        self.store.pieces[0].count = self._count
+
+    def _lower(self) -> Singles:
+        return self.store.pieces[0].lower().reshape(self.store.groups, -1)
+
+    def _messages(self, records: Longs) -> Messages:
+        return Messages(records, records.view(np.float64), records.view(self.store.dtype))
+
+    def _make_room(self, rows: int) -> None:
+        store, room, count = self.store, slots_for(rows), self._count
+        slots = Slots(
+            ids=np.zeros(room, np.int64),
+            values=zeros((room, store.width), store.dtype),
+            weights=np.zeros(room * store.weighted),
+            labels=zeros(room, np.int32),
+            upper=zeros(room, np.float32),
+        )
+        lower = zeros(store.groups * room, np.float32)
+        if store.pieces:
+            for new, old in zip(slots, self._slots, strict=True):
+                new[:count] = old[:count]
+            lower.reshape(store.groups, -1)[:, :count] = self._lower()[:, :count]
+        self._slots = slots
+        self.movers: Ints = np.empty(room, np.int32)
+
+        def read() -> Block:
+            return Block(slots.values[: piece.count], slots.weights[: piece.count] if store.weighted else None)
+
+        piece = Piece(
+            count,
+            room,
+            lambda: slots.ids[: piece.count],
+            read,
+            lambda: slots.labels,
+            lambda: slots.upper,
+            lambda: lower,
+        )
+        store.pieces = [piece]

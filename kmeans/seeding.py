@@ -1,0 +1,105 @@
+"""Starting centers."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from peermeans.bsp import Peer
+from peermeans.kmeans.arrays import Doubles, Values
+from peermeans.kmeans.buffers import round_up, zeros
+from peermeans.kmeans.draw import Coverage, distinct, random_key, sample
+from peermeans.kmeans.kernels.greedy import BUNCH, TRIALS, Pool, choose_greedily
+from peermeans.kmeans.nearest import Nearest
+from peermeans.kmeans.store import Store
+
+_MOST_GREEDY = 2048  # centers picked one by one; the work grows with their square
+_SAMPLE_PER_CENTER = 16
+_LEAST_SAMPLE = 4096
+_PILOT = 256
+_GROWTH = 8  # further centers come in batches of this fraction of those so far
+
+
+def starting_centers(peer: Peer, store: Store, method: str, k: int, seed: int, pause: Callable[[], None]) -> Doubles:
+    """Collective. `pause` is called between passes over the rows. With too few distinct rows, some centers repeat."""
+    if method == "random":
+        centers = sample(peer, store, random_key(seed, 0), k).values
+    elif method == "furthest":
+        first = sample(peer, store, random_key(seed, 0), 1).values
+        centers = _grow(peer, store, first, k, lambda coverage, _: coverage.farthest(1), pause)
+    else:
+
+        def batch(coverage: Coverage, found: int) -> Values:
+            count = min(k - found, found // _GROWTH + 1)
+            return distinct(sample(peer, store, random_key(seed, 3, found), count, coverage.scores()).values)
+
+        centers = _grow(peer, store, _greedy(peer, store, min(k, _MOST_GREEDY), seed), k, batch, pause)
+    return centers[np.arange(k) % len(centers)].astype(np.float64)
+
+
+def _grow(
+    peer: Peer,
+    store: Store,
+    centers: Values,
+    k: int,
+    more: Callable[[Coverage, int], Values],
+    pause: Callable[[], None],
+) -> Values:
+    if len(centers) == k:
+        return centers
+    coverage, batches, found = Coverage(peer, store), [centers], len(centers)
+    while found < k and len(batches[-1]):
+        pause()
+        coverage.add(batches[-1])
+        batches.append(more(coverage, found))
+        found += len(batches[-1])
+    return np.concatenate(batches)
+
+
+def _greedy(peer: Peer, store: Store, k: int, seed: int) -> Values:
+    """Greedy k-means++ on a weighted sample that stands for all rows. One peer picks, while the others wait."""
+    values, weights = weighted_sample(peer, store, max(_LEAST_SAMPLE, _SAMPLE_PER_CENTER * k), k, seed)
+    chosen = np.empty(k if peer.rank == 0 else 0, np.int64)
+    if peer.rank == 0:
+        chosen = chosen[: choose_greedily(_pool(values, weights), random_key(seed, 2), chosen)]
+    return values[peer.share(chosen)]
+
+
+def weighted_sample(peer: Peer, store: Store, count: int, k: int, seed: int) -> tuple[Values, Doubles]:
+    """Collective: rows, and weights with which their sums estimate those of all rows.
+
+    Rows that lie far from k random ones are drawn more often, so that small, distant clusters are not missed.
+    """
+    if store.total_count <= count:
+        everything = sample(peer, store, random_key(seed, 1), count)
+        return everything.values, everything.weights
+    pilot = sample(peer, store, random_key(seed, 0), k + _PILOT).values
+    coverage, nearest = Coverage(peer, store), Nearest(pilot[:k])
+    coverage.add(pilot[:k])
+
+    def nearest2(values: Values) -> Doubles:
+        return nearest.squared_distances(values, nearest.labels(values))
+
+    apart = np.sort(nearest2(pilot[k:]))
+    apart = apart[apart > 0]
+    typical = float(apart[len(apart) // 2]) if len(apart) else 1.0  # a median, which no outlier sways
+    drawn = sample(peer, store, random_key(seed, 1), count + 1, coverage.scores(typical))
+    threshold = drawn.keys[count] if len(drawn.keys) > count else 0.0  # a row's chance was its score over this
+    values, weights = drawn.values[:count], drawn.weights[:count]
+    return values, np.maximum(weights, threshold / (nearest2(values) + typical))
+
+
+def _pool(values: Values, weights: Doubles) -> Pool:
+    (count, width), rows = values.shape, round_up(len(values), BUNCH)
+    shifted = values / 2 - values[-1] / 2  # halved, so that it cannot overflow
+    padded = np.zeros((rows, width), np.float32)
+    padded[:count] = np.ldexp(shifted, 40 - math.frexp(float(max(shifted.max(), -shifted.min())))[1], out=shifted)
+    pool = Pool(
+        values=zeros((rows // BUNCH, width, BUNCH), np.float32),
+        weights=np.zeros(rows, np.float32),
+        nearest2=zeros((TRIALS + 1, rows), np.float32),
+        running=np.empty(rows // BUNCH),
+        trials=np.empty(TRIALS, np.int64),
+    )
+    pool.values[:], pool.weights[:count] = padded.reshape(-1, BUNCH, width).transpose(0, 2, 1), weights / weights.max()
+    return pool
