@@ -4,9 +4,9 @@ import os
 from typing import NamedTuple
 
 from peermeans.kmeans.errors import InputError
-from peermeans.launch import host
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+SUPERVISED = "PEERMEANS_SUPERVISED_RUN"  # set in a supervisor's ranks, to the run that holds the job's lock
 OPEN_MPI, HYDRA, SLURM = "Open MPI's mpirun", "MPICH's mpirun", "srun"
 _VARIABLES = {  # the rank, the number of ranks, and the number on this host
     OPEN_MPI: ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
@@ -45,5 +45,7 @@ def prepare_environment() -> None:
     os.environ.setdefault("MPIR_CVAR_CH4_CMA_ENABLE", "0")  # containers forbid reading another process's memory
     if launch.launcher == OPEN_MPI:
         os.environ.setdefault("MPI4PY_LIBMPI", "libmpi.so.40")  # or mpi4py would load the MPICH beside it
+    from peermeans.bsp import host  # brings NumPy, so not before this point
+
     if launch.on_this_host > host.cores(os.getppid()):  # the launcher's cores, as a rank may be bound to one
         os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")

@@ -1,19 +1,19 @@
 """Running a command's BSP program: on the ranks under an MPI launcher, and on threads otherwise."""
 
-import socket
-import zlib
 from collections.abc import Callable
 from typing import TypeVar
 
-import numpy as np
-
 from peermeans import bsp
+from peermeans.bsp import host
+from peermeans.bsp.transport import Letter, Link
 from peermeans.kmeans.errors import InputError
-from peermeans.launch import host, launcher
+from peermeans.launch import launcher, stopping
+from peermeans.launch.recovery.pulse import Pulse
 
 T = TypeVar("T")
 
 _world: bsp.Peer | None = None  # this rank, for as long as `together` runs
+_pulse = Pulse.of_this_rank()
 
 
 def launched_ranks() -> int | None:
@@ -24,28 +24,36 @@ def launched_ranks() -> int | None:
 def run_peers(program: Callable[[bsp.Peer], T], threads: int | None = None) -> T:
     """Run a program, and return the result of this process's first peer. Threads default to one a core."""
     if _world is None:
-        return bsp.run(program, bsp.Threads(threads or host.cores()))[0]
+        return bsp.run(program, _Watched(bsp.Threads(threads or host.cores())))[0]
     if threads not in (None, 1):
         raise InputError("each MPI rank is one thread; leave out --threads and start more ranks")
     from peermeans.bsp.mpi import Ranks
 
     _world.sync()  # a rank that failed on its way here is met now, and is not waited for below
-    return bsp.run(program, Ranks())[0]
-
-
-def memory_per_peer(peer: bsp.Peer, budget: int | None) -> int:
-    """The least share that any peer gets of its host's budget, by default the memory that is free. Collective."""
-    name = zlib.crc32(socket.gethostname().encode())
-    names, budgets = peer.share(np.array([[name, budget or host.free_memory()]], np.int64)).T
-    _, hosts, peers = np.unique(names, return_inverse=True, return_counts=True)
-    return int((budgets // peers[hosts]).min())
+    try:
+        return bsp.run(program, _Watched(Ranks()))[0]
+    finally:
+        _pulse.beat(waiting=False)
 
 
 def together(command: Callable[[], None], launch: launcher.Launch) -> None:
     """Start MPI and run a whole command, so that a failure anywhere on one rank is raised on all."""
-    advice = (
-        "Use the mpirun that was installed beside peermeans, or set MPI4PY_LIBMPI to the launcher's own MPI library."
-    )
+
+    def program(peer: bsp.Peer) -> None:
+        global _world
+        _world = peer
+        try:
+            command()
+        finally:
+            _world = None
+
+    _pulse.beat(waiting=True)
+    with stopping.listening(at_once=False):
+        bsp.run(program, _Watched(_start_mpi(launch)))
+
+
+def _start_mpi(launch: launcher.Launch) -> bsp.Transport:
+    advice = "Use the mpirun that was installed beside peermeans, or set MPI4PY_LIBMPI to the launcher's MPI library."
     try:
         from peermeans.bsp.mpi import Ranks
     except (ImportError, RuntimeError) as error:
@@ -57,13 +65,35 @@ def together(command: Callable[[], None], launch: launcher.Launch) -> None:
             f"{launch.launcher} started {launch.size} ranks, but the MPI library sees {ranks.size}: "
             f"they do not match. {advice}"
         )
+    return ranks
 
-    def program(peer: bsp.Peer) -> None:
-        global _world
-        _world = peer
-        try:
-            command()
-        finally:
-            _world = None
 
-    bsp.run(program, ranks)
+class _Watched:
+    """A transport whose peers obey a stop request between supersteps, and show a supervisor when they wait."""
+
+    def __init__(self, transport: bsp.Transport) -> None:
+        self._transport = transport
+
+    def start(self, program: Callable[[Link], T]) -> list[T]:
+        def watched(link: Link) -> T:
+            _pulse.beat(waiting=False)
+            try:
+                return program(_WatchedLink(link))
+            finally:
+                _pulse.beat(waiting=True)
+
+        _pulse.beat(waiting=True)
+        return self._transport.start(watched)
+
+
+class _WatchedLink:
+    def __init__(self, link: Link) -> None:
+        self.rank, self.size = link.rank, link.size
+        self._link = link
+
+    def exchange(self, letters: list[Letter], more: bool) -> tuple[list[Letter], bool]:
+        stopping.check()
+        _pulse.beat(waiting=True)
+        received = self._link.exchange(letters, more)
+        _pulse.beat(waiting=False)
+        return received

@@ -2,8 +2,14 @@
 
 import math
 import os
+import socket
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
+
+from peermeans.bsp.peer import Peer
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -40,6 +46,14 @@ def free_memory() -> int:
                 cache = sum(int(figures.get(name, 0)) for name in cache_names)
                 free = min(free, int(limit[0]) - int(use[0]) + cache)
     return max(free, 0)
+
+
+def memory_per_peer(peer: Peer, budget: int | None) -> int:
+    """The least share that any peer gets of its host's budget, by default the memory that is free. Collective."""
+    name = zlib.crc32(socket.gethostname().encode())
+    names, budgets = peer.share(np.array([[name, budget or free_memory()]], np.int64)).T
+    _, hosts, peers = np.unique(names, return_inverse=True, return_counts=True)
+    return int((budgets // peers[hosts]).min())
 
 
 def _groups(controller: str) -> Iterator[Path]:

@@ -1,0 +1,1 @@
+"""Runs that survive a lost rank or host: the supervisor, the agents, and what runs between them."""
