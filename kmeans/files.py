@@ -6,7 +6,6 @@ import os
 import shutil
 import stat
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -19,7 +18,6 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _SUFFIX = ".partial"
 _LOCK = ".lock"
-_SECONDS_TO_LOCK = 60  # a draft's folder that is younger and still empty may be about to get its lock
 
 
 def check_writable(path: PathLike) -> None:
@@ -61,6 +59,17 @@ def atomic_write(path: PathLike, before_publish: Callable[[], object] | None = N
         raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from error
 
 
+def remove_abandoned_drafts(path: PathLike) -> None:
+    """Remove what killed writers of this path have left."""
+    target = Path(path).resolve()
+    for folder in target.parent.glob(f"{glob.escape(_prefix(target))}*{_SUFFIX}"):
+        with contextlib.suppress(OSError):  # in use (filelock's Timeout is an OSError), or gone already
+            found = folder.lstat()
+            if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid():
+                with FileLock(folder / _LOCK, timeout=0):
+                    shutil.rmtree(folder)
+
+
 def _is_stream(path: Path) -> bool:
     """Such as a pipe or /dev/null, which a rename would destroy."""
     return path.is_fifo() or path.is_char_device()
@@ -92,11 +101,10 @@ def _flush(path: Path) -> None:
 @contextlib.contextmanager
 def _draft_folder(target: Path) -> Iterator[Path]:
     """A private folder beside the target. Its lock, which dies with the process, shows that it is in use."""
-    for folder in target.parent.glob(f"{glob.escape(_prefix(target))}*{_SUFFIX}"):
-        _remove_if_abandoned(folder)
+    remove_abandoned_drafts(target)
     folder = _new_folder(target)
     try:
-        with FileLock(folder / _LOCK):
+        with FileLock(folder / _LOCK):  # makes the folder again if another writer has just swept it away
             yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
@@ -108,13 +116,3 @@ def _new_folder(target: Path) -> Path:
 
 def _prefix(target: Path) -> str:
     return f".{target.name[:48]}.peermeans-"  # cut, to keep a long name within the file system's limit
-
-
-def _remove_if_abandoned(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # in use (filelock's Timeout is an OSError), or gone already
-        found = folder.lstat()
-        if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid():
-            return
-        if any(entry.name != _LOCK for entry in folder.iterdir()) or time.time() - found.st_mtime > _SECONDS_TO_LOCK:
-            with FileLock(folder / _LOCK, timeout=0):
-                shutil.rmtree(folder)
