@@ -1,0 +1,164 @@
+"""From what a caller passes as X to rows. Numbers that need no preparation are neither copied nor looked at."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from peermeans.bsp import Peer
+from peermeans.bsp.host import free_memory
+from peermeans.kmeans.arrays import Doubles
+from peermeans.kmeans.errors import InputError
+from peermeans.kmeans.inputs import Dataset, InputOptions, Preparation, open_data
+from peermeans.kmeans.inputs.columns import distinct_names
+from peermeans.kmeans.inputs.matrix import row_dtype
+from peermeans.kmeans.rows import Block
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """X and its weights, of checked shapes. The cells are checked where they are read."""
+
+    numbers: Any  # a 2-D array or CSR matrix; None for a frame that is taken column by column
+    frame: Any = None
+    names: tuple[str, ...] | None = None  # a frame's, if they are all text
+    weights: Doubles | None = None
+
+    @classmethod
+    def of(cls, X: Any, weights: Any = None, by_column: bool = False, may_be_empty: bool = False) -> "Data":
+        if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+            data = cls(np.asarray(X))
+        elif nw.dependencies.is_into_dataframe(X):
+            frame = nw.from_native(X, eager_only=True)
+            names = tuple(frame.columns) if all(isinstance(name, str) for name in frame.columns) else None
+            data = cls(None if by_column else _numbers_of_frame(frame, may_be_empty), X, names)
+        elif may_be_empty and not sparse.issparse(X) and np.shape(X) == (0,):
+            data = cls(np.empty((0, 0)))
+        else:
+            data = cls(_checked(X, may_be_empty))
+        return data if weights is None else dataclasses.replace(data, weights=_weights(weights, data.shape[0]))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        count, width = (self.frame if self.numbers is None else self.numbers).shape
+        return count, width
+
+    @property
+    def single(self) -> bool:
+        """Whether scikit-learn would answer in float32."""
+        if self.numbers is not None:
+            return bool(self.numbers.dtype == np.float32)
+        numeric = [kind for kind in nw.from_native(self.frame).schema.values() if kind.is_numeric()]
+        return bool(numeric) and all(kind == nw.Float32 for kind in numeric)
+
+    def prepared(
+        self, peer: Peer, options: InputOptions, partial: bool = False, preparation: Preparation | None = None
+    ) -> contextlib.AbstractContextManager[Dataset]:
+        """The rows by way of the readers, which look at every cell. Collective."""
+        table = self.numbers if self.frame is None else self.frame
+        return open_data(peer, table, options, self.weights, partial, preparation)
+
+    def dense(self) -> "Data":
+        """As the readers need it."""
+        if not sparse.issparse(self.numbers):
+            return self
+        if (needed := self.shape[0] * self.shape[1] * self.numbers.dtype.itemsize) > free_memory():
+            raise InputError(
+                f"preparing a sparse matrix makes it dense, and {needed / 1e9:,.0f} GB are not free; "
+                "prepare it beforehand, such as with sklearn.preprocessing.normalize"
+            )
+        return dataclasses.replace(self, numbers=self.numbers.toarray())
+
+
+class PlainRows:
+    """The `Rows` of numbers that are clustered as they are. Other types and layouts are converted block by block."""
+
+    def __init__(self, peer: Peer, data: Data, partial: bool = False) -> None:
+        """With `partial`, each peer holds its own rows, and this is collective."""
+        self._numbers, self._weights, self._names = data.numbers, data.weights, data.names
+        self.count, self.width = data.shape
+        self.dtype, self.weighted = row_dtype(data.numbers.dtype), data.weights is not None
+        self.own = range(self.count * peer.rank // peer.size, self.count * (peer.rank + 1) // peer.size)
+        self.held: range | None = None
+        if partial:
+            self._join(peer)
+
+    def read(self, start: int, stop: int) -> Block:
+        first = 0 if self.held is None else self.held.start
+        part = self._numbers[start - first : stop - first]
+        values = part if isinstance(part, np.ndarray) else part.toarray()
+        weights = None if self._weights is None else self._weights[start - first : stop - first]
+        return Block(np.require(values, self.dtype, "CA"), weights)
+
+    @property
+    def preparation(self) -> Preparation:
+        plain = Preparation.plain(self.width)
+        if self._names is None:
+            return plain
+        return dataclasses.replace(plain, columns=tuple(distinct_names(self._names)), named=True)
+
+    def _join(self, peer: Peer) -> None:
+        """Ranks without rows have no say in the width or the type."""
+        told = peer.share(np.array([[self.count, self.width, self.dtype.itemsize, self.weighted]], np.int64))
+        counts, (_, widths, itemsizes, weighted) = told[:, 0], told[told[:, 0] > 0].T
+        if len(set(widths)) != 1:
+            found = f"rows of {' and '.join(map(str, sorted(set(widths))))} columns" if len(widths) else "no rows"
+            raise InputError(f"the ranks hold {found}; they need rows, all with the same columns")
+        if self.count and weighted.any() and not self.weighted:
+            raise InputError(f"rank {peer.rank} has no sample_weight, but others have; pass it on all or on none")
+        first = int(counts[: peer.rank].sum())
+        self.own = self.held = range(first, first + self.count)
+        self.count, self.width, self.weighted = int(counts.sum()), int(widths[0]), bool(weighted.any())
+        self.dtype = np.dtype(f"f{itemsizes.max()}")
+        if not self.own:
+            self._numbers, self._weights = np.empty((0, self.width), self.dtype), np.empty(0) if self.weighted else None
+            self._names = self._names if self._names and len(self._names) == self.width else None
+
+
+@contextlib.contextmanager
+def python_wording() -> Iterator[None]:
+    """Messages name the command's options, which are parameters here."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(r"--missing (\w+)", r'missing="\1"', str(error))
+        error.args = (re.sub(r"--(columns|ignore|categorical|weights|standardize|memory)\b", r"`\1`", message),)
+        raise
+
+
+def _checked(X: Any, may_be_empty: bool) -> Any:
+    if np.ma.isMaskedArray(X):  # scikit-learn would use what lies under the mask
+        X = X.astype(np.promote_types(X.dtype, np.float32)).filled(np.nan)
+    return check_array(
+        X,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=False,
+        ensure_min_samples=0 if may_be_empty else 1,
+        estimator="KMeans",
+        input_name="X",
+    )
+
+
+def _numbers_of_frame(frame: nw.DataFrame[Any], may_be_empty: bool) -> Any:
+    """The frame as one array, or None if it has a column of text or dates."""
+    if any(kind.is_temporal() for kind in frame.schema.values()):
+        return None
+    try:
+        return _checked(frame.to_native(), may_be_empty)
+    except (TypeError, ValueError):
+        return None
+
+
+def _weights(given: Any, count: int) -> Doubles:
+    weights = np.full(count, given, np.float64) if np.isscalar(given) else np.ascontiguousarray(given, np.float64)
+    if weights.shape != (count,):
+        raise InputError(f"sample_weight has the shape {weights.shape}, but there are {count:,} rows")
+    return weights
