@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import importlib
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -61,8 +60,10 @@ def run(arguments: Sequence[str]) -> int:
             _dispatch(arguments)
         else:
             _dispatch_on_ranks(arguments, launch)
+    except click.exceptions.Exit as end:  # the message has been given
+        return end.exit_code
     except BrokenPipeError:  # as in `peermeans status | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        failures.discard_output()
         return 128 + signal.SIGPIPE
     except (Exception, KeyboardInterrupt) as error:
         failures.show_traceback_on_request(error)
@@ -77,11 +78,12 @@ def run(arguments: Sequence[str]) -> int:
 
 def _dispatch(arguments: Sequence[str]) -> None:
     """Click's own `main` is passed over, as it would print errors on every rank."""
-    with (
-        contextlib.suppress(click.exceptions.Exit),
-        peermeans.make_context("peermeans", list(arguments) or ["--help"]) as context,
-    ):
-        peermeans.invoke(context)
+    try:
+        with peermeans.make_context("peermeans", list(arguments) or ["--help"]) as context:
+            peermeans.invoke(context)
+    except click.exceptions.Exit as end:
+        if end.exit_code:
+            raise
 
 
 def _dispatch_on_ranks(arguments: Sequence[str], launch: launcher.Launch) -> None:

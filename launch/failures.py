@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import traceback
 from typing import NamedTuple
 
@@ -54,6 +55,11 @@ def describe(error: BaseException) -> Failure:
 def say(message: str) -> None:
     """Tell the user something on standard error."""
     click.echo(f"peermeans: {message}", err=True)
+
+
+def discard_output() -> None:
+    """For when the reader of standard output has gone."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def show_traceback_on_request(error: BaseException) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from peermeans.kmeans.errors import InputError
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
-SUPERVISED = "PEERMEANS_SUPERVISED_RUN"  # set in a supervisor's ranks, to the run that holds the job's lock
+SUPERVISED = "PEERMEANS_SUPERVISED_RUN"  # set in a supervisor's ranks, to the "job/run" that holds the lock
 OPEN_MPI, HYDRA, SLURM = "Open MPI's mpirun", "MPICH's mpirun", "srun"
 _VARIABLES = {  # the rank, the number of ranks, and the number on this host
     OPEN_MPI: ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),

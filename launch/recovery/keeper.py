@@ -34,7 +34,7 @@ class Order:
     """The ranks that one host is to run."""
 
     group: str  # a random name for this start of all ranks
-    run: str
+    run: str  # "job/run", for which rank 0 writes the job state
     arguments: list[str]  # of `peermeans fit`
     folder: str
     first: int

@@ -63,7 +63,8 @@ class Supervisor:
                 if restarts == self._plan.retries:
                     earlier = f" The first failure: {first_loss}." if first_loss != str(loss) else ""
                     raise RunError(
-                        f"{loss}, and no restart is left (--retries {restarts}).{earlier} Run the command again to resume."
+                        f"{loss}, and no restart is left (--retries {restarts}).{earlier} "
+                        "Run the command again to resume."
                     ) from None
                 restarts += 1
                 with contextlib.suppress(state.UnreachableError):
@@ -87,7 +88,8 @@ class Supervisor:
     @contextlib.contextmanager
     def _started(self) -> Iterator[Group]:
         plan, name = self._plan, secrets.token_hex(8)
-        order = keeper.Order(name, self._job.run, plan.arguments, str(Path.cwd()), 0, 0, plan.ranks, plan.timeout)
+        run = f"{self._job.name}/{self._job.run}"
+        order = keeper.Order(name, run, plan.arguments, str(Path.cwd()), 0, 0, plan.ranks, plan.timeout)
         with contextlib.ExitStack() as stack:
             calls = [call for call in self._call_agents() if stack.enter_context(call.wire.connection)]
             hosts, first = [], 1
