@@ -1,0 +1,150 @@
+"""Delimited text, parsed a chunk at a time."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice, zip_longest
+
+import numpy as np
+import polars as pl
+
+from peermeans.kmeans.errors import InputError
+from peermeans.kmeans.inputs.cells import FILLER, Batch
+from peermeans.kmeans.inputs.header import is_marked_data
+from peermeans.kmeans.inputs.layout import find_layout
+from peermeans.kmeans.inputs.options import LONGEST_LINE, InputOptions
+from peermeans.kmeans.inputs.records import BLANKS, NEWLINE, QuotingError, Record, quoted, split, squeeze
+from peermeans.kmeans.inputs.sources import Piece, Source
+from peermeans.kmeans.inputs.text import Text
+
+_CELLS_PER_STEP = 1 << 17  # held as Python strings at a time
+
+
+class TextTable:
+    """Polars parses each chunk that is a regular table. It would pad short rows and keep empty ones without a word,
+    so a chunk with any such row, a comment or odd quotes is split again with care."""
+
+    def __init__(self, source: Source, options: InputOptions, batch_bytes: int) -> None:
+        self._text = Text(source, options)
+        self._layout = find_layout(self._text, options)
+        self.schema, self._batch_bytes = self._layout.schema, batch_bytes
+        self._names = [column.name for column in self.schema.columns]
+
+    def batches(self, piece: Piece, wanted: Collection[str] | None, numeric: Collection[str]) -> Iterator[Batch]:
+        floats = set() if self._layout.spelling.missing else self._layout.bare & set(numeric)
+        for offset, chunk in self._chunks(piece):
+            # With decimal commas Polars still reads 1.234 as a fraction.
+            tried = floats if floats and not (self._layout.spelling.decimal == "," and b"." in chunk) else set()
+            frame = self._parse_regular(chunk, tried)
+            if frame is None and tried and (frame := self._parse_regular(chunk, set())) is not None:
+                floats = set()  # the file has missing or dressed numbers, and its next chunk will too
+            for part in [frame] if frame is not None else self._parse_irregular(chunk, offset):
+                yield Batch(part, self._layout.spelling)
+
+    def find(self, row: int) -> str | int:
+        before = 0
+        for offset, chunk in self._chunks(Piece(0, self._text.size)):
+            frame = self._parse_regular(chunk, set())
+            if frame is not None and before + frame.height <= row:
+                before += frame.height
+                continue
+            for record in self._rows(chunk, offset):
+                if before == row:
+                    return self._text.place(offset, record.line)
+                before += 1
+        return before
+
+    def _chunks(self, piece: Piece) -> Iterator[tuple[int, bytes]]:
+        """Runs of whole records, with their offsets."""
+        start, stop = self._layout.start, self._layout.stop
+        if not self._text.is_copy:  # a copy is never shared, and the piece does not measure it
+            start, stop = self._boundary(piece.start, piece.start_quoted), self._boundary(piece.stop, piece.stop_quoted)
+        while start < stop:
+            chunk = self._text.read(start, min(start + self._batch_bytes, stop))
+            odd = b'"' in chunk and np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord('"')) % 2 == 1
+            end = min(self._boundary(start + len(chunk), bool(odd)), stop)
+            chunk += self._text.read(start + len(chunk), end)
+            at = 0
+            while len(chunk) - at > LONGEST_LINE:
+                if (newline := chunk.rfind(b"\n", at, at + LONGEST_LINE + 1)) < 0:
+                    raise self._text.too_long(start + at)
+                at = newline + 1
+            yield start, squeeze(chunk) if self._layout.spelling.separator == BLANKS else chunk
+            start = end
+
+    def _boundary(self, offset: int, in_quotes: bool) -> int:
+        """The end of the record that holds an offset; or of the line, if a stray quote has upset the count."""
+        start, stop = self._layout.start, self._layout.stop
+        if not start < offset < stop:
+            return min(max(offset, start), stop)
+        for length in (1 << 14, LONGEST_LINE):
+            data = np.frombuffer(self._text.read(offset, min(offset + length, stop)), np.uint8)
+            if len(ends := np.flatnonzero((data == NEWLINE) & ~quoted(data, in_quotes))):
+                return offset + int(ends[0]) + 1
+        if offset + len(data) == stop:
+            return stop
+        if not len(ends := np.flatnonzero(data == NEWLINE)):
+            raise self._text.too_long(offset)
+        return offset + int(ends[0]) + 1
+
+    def _parse_regular(self, chunk: bytes, floats: Collection[str]) -> pl.DataFrame | None:
+        separator, has_quotes = self._layout.spelling.separator.encode(), b'"' in chunk
+        if b"#" in chunk and (chunk.startswith(b"#") or b"\n#" in chunk):
+            return None
+        if has_quotes and separator + b' "' in chunk:
+            return None
+        try:
+            frame = pl.read_csv(
+                chunk,
+                has_header=False,
+                separator=self._layout.spelling.separator,
+                schema={name: pl.Float64 if name in floats else pl.String for name in self._names},
+                decimal_comma=self._layout.spelling.decimal == "," != self._layout.spelling.separator,
+            )
+        except (pl.exceptions.PolarsError, OSError):
+            return None
+        if frame[:, -1].null_count():  # these may be short rows
+            data = np.frombuffer(chunk, np.uint8)
+            between = (data == ord(separator)) & ~quoted(data) if has_quotes else data == ord(separator)
+            if np.count_nonzero(between) != frame.height * (frame.width - 1):
+                return None
+        return None if _has_blank_row(frame, floats) else frame
+
+    def _parse_irregular(self, chunk: bytes, offset: int) -> Iterator[pl.DataFrame]:
+        rows = (record.cells for record in self._rows(chunk, offset))
+        while block := list(islice(rows, max(1, _CELLS_PER_STEP // len(self._names)))):
+            columns = list(zip_longest(*block, [""] * len(self._names), fillvalue=""))
+            cells = {name: column[:-1] for name, column in zip(self._names, columns, strict=False)}
+            yield pl.DataFrame(cells, dict.fromkeys(self._names, pl.String)).select(pl.all().replace("", None))
+
+    def _rows(self, chunk: bytes, offset: int) -> Iterator[Record]:
+        width, text_first = len(self._names), self.schema.columns[0].kind != "number"
+        try:
+            for record in split(self._text.decode(chunk, offset), self._layout.spelling.separator):
+                if not record.blank and (not record.marked or is_marked_data(record, width, text_first)):
+                    yield record if len(record.cells) == width else self._mend(record, offset)
+        except QuotingError as error:
+            raise self._text.badly_quoted(offset, error.args[0]) from None
+
+    def _mend(self, record: Record, offset: int) -> Record:
+        """A row whose cells are too many or too few is taken only if there is no doubt where each belongs."""
+        width, cells = len(self._names), record.cells
+        if len(cells) >= self._layout.fewest_cells and not "".join(cells[width:]).strip(FILLER):
+            return record
+        if self._layout.spelling.separator == "\t" and len(filled := list(filter(str.strip, cells))) == width:
+            return record._replace(cells=filled)
+        advice = (
+            "the file may be truncated" if len(cells) < width else "put quotes around a cell that holds a separator"
+        )
+        raise InputError(
+            f"{self._text.place(offset, record.line)} has {len(cells):,} cell{'s' * (len(cells) != 1)} where the table "
+            f"has {width:,}; {advice}, or check --separator and --skip-lines"
+        )
+
+
+def _has_blank_row(frame: pl.DataFrame, floats: Collection[str]) -> bool:
+    for name in sorted(frame.columns, key=lambda name: name not in floats):  # numbers are the quickest to rule it out
+        cells = frame[name]
+        blank = cells.is_null() if name in floats else cells.str.strip_chars(FILLER).fill_null("") == ""
+        if not blank.any():
+            return False
+        frame = frame.filter(blank)
+    return True

@@ -1,0 +1,153 @@
+"""Telling the names of the columns from titles above them and from data below."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import pairwise, takewhile
+
+from peermeans.kmeans.errors import InputError
+from peermeans.kmeans.inputs.cells import FILLER, Spelling
+from peermeans.kmeans.inputs.options import InputOptions
+from peermeans.kmeans.inputs.records import Record
+
+_ROWS_TO_JUDGE = 100
+
+
+class Sample:
+    """The first records of a text."""
+
+    def __init__(
+        self, records: list[Record], spelling: Spelling, options: InputOptions, place: Callable[[int], str]
+    ) -> None:
+        self.records, self.spelling, self.options, self.place = records, spelling, options, place
+        self.rows = [record for record in records if not (record.blank or record.marked)]
+        judged = self.rows[:_ROWS_TO_JUDGE]
+        counted = [row for row in judged if any(map(spelling.is_number, row.cells))] or judged
+        self.width = Counter(len(row.cells) for row in counted).most_common(1)[0][0]
+        table = zip(*(row.cells for row in counted if len(row.cells) == self.width), strict=True)
+        self.numeric = [at for at, cells in enumerate(table) if (n := self.count(cells))[0] and n[0] >= n[1]]
+
+    def count(self, cells: Sequence[str]) -> tuple[int, int]:
+        """Numbers and words."""
+        numbers = sum(map(self.spelling.is_number, cells))
+        return numbers, len(cells) - numbers - sum(map(self.spelling.is_missing, cells))
+
+    def over_numbers(self, row: Record) -> list[str]:
+        """A row's cells in the numeric columns."""
+        return [row.cells[at] for at in self.numeric if at < len(row.cells)]
+
+
+def find_header(sample: Sample) -> tuple[list[str], int, int]:
+    """The names, if there are any; the line where the data starts; and the number of title lines that are left out."""
+    rows, options = sample.rows, sample.options
+    header = None if options.header is False else _header_row(sample)
+    if header is not None:
+        at = rows.index(header)
+        following = sample.records[sample.records.index(header) + 1 :]
+        line = following[0].line if following else header.line + 1 + "".join(header.cells).count("\n")
+        return _fit_names(sample, header, rows[at + 1 :]), line, at
+    titles = 0 if options.skip_lines is not None else len([*takewhile(lambda row: _is_title(sample, row), rows[:-1])])
+    first = sample.records.index(rows[titles])
+    while first and is_marked_data(sample.records[first - 1], sample.width, 0 not in sample.numeric):
+        first -= 1
+    names = _commented_names(sample, sample.records[first - 1]) if first and options.header is not False else []
+    return names, sample.records[first].line, titles
+
+
+def is_marked_data(record: Record, width: int, text_first: bool) -> bool:
+    """A row may start with #, as a color or a tag does, if its first column is text."""
+    return (
+        text_first
+        and len(record.cells) == width > 1
+        and bool(re.match(r"#[^\s#]", record.cells[0]))
+        and any(map(Spelling().is_number, map(str.strip, record.cells)))
+    )
+
+
+def _header_row(sample: Sample) -> Record | None:
+    rows, options = sample.rows, sample.options
+    if options.skip_lines is not None:
+        above = rows[:1]
+    else:
+        above = [*takewhile(lambda row: not _is_data(sample, row), rows[:_ROWS_TO_JUDGE])]
+    if not sample.numeric:
+        return next(row for row in rows if len(row.cells) == sample.width)
+    worded = [row for row in above if (n := sample.count(sample.over_numbers(row) or row.cells))[1] > n[0]]
+    fitting = [row for row in worded if len(row.cells) == sample.width and (_names(row) > 1 or sample.width <= 2)]
+    first_data = next((row for row in rows if _is_data(sample, row)), rows[0])
+    if fitting:
+        last_gap = max((r.line for r in sample.records if r.blank and r.line < fitting[-1].line), default=-1)
+        best = max((row for row in fitting if row.line > last_gap), key=_names)  # the first of equals: no row is lost
+        if _names(best) > 1 or not _names_are_numbers(sample, first_data):
+            return best
+    if _names_are_numbers(sample, first_data):
+        return first_data
+    if options.header:
+        return next(row for row in rows if len(row.cells) > 1 or sample.width == 1)
+    return next((row for row in reversed(worded) if _names(row) > 1), None)
+
+
+def _names(row: Record) -> int:
+    return len({cell for cell in row.cells if cell.strip(FILLER)})
+
+
+def _is_data(sample: Sample, row: Record) -> bool:
+    return len(row.cells) >= sample.width and 2 * sample.count(sample.over_numbers(row))[0] > len(sample.numeric)
+
+
+def _is_title(sample: Sample, row: Record) -> bool:
+    numbers, words = sample.count(row.cells)
+    return not numbers and words > 0 and len(row.cells) < sample.width
+
+
+def _names_are_numbers(sample: Sample, row: Record) -> bool:
+    """Such as pandas' 0, 1, 2 or a run of years: whole numbers in even steps, which no other row shows."""
+
+    def steps(cells: list[str]) -> list[int]:
+        values = [int(cell) for cell in cells if re.fullmatch("[0-9]{1,9}", cell)]
+        strides = {after - before for before, after in pairwise(values)}
+        return values if len(values) == sample.count(cells)[0] and len(strides) == 1 and 0 not in strides else []
+
+    values = steps(sample.over_numbers(row))
+    counts, years = values[:2] == [0, 1], bool(values) and min(values) >= 1900 and max(values) <= 2100
+    below = [sample.over_numbers(other) for other in sample.rows[:_ROWS_TO_JUDGE] if other.line > row.line]
+    if not (counts or years or len(values) >= 5) or not below or sample.options.header:
+        return False
+    if counts and not row.cells[0]:
+        return True
+    if years:
+        return not any(re.fullmatch(r"(19|20)\d\d", cells[-1]) for cells in below if cells)
+    all_whole = any(all(re.fullmatch("-?[0-9]+", cell) for cell in cells) for cells in below)
+    if len(values) == 2:
+        return not all_whole and len(below) >= 20
+    if not all_whole:
+        return True
+    if any(map(steps, below)):
+        return False
+    raise InputError(
+        f"{sample.place(row.line)}: {', '.join(row.cells[:4])} could be names of columns or data; "
+        "say which with --header or --no-header"
+    )
+
+
+def _fit_names(sample: Sample, header: Record, below: list[Record]) -> list[str]:
+    """One name for each cell of a row. Rows with too few or too many cells are reported when they are read."""
+    names, lacking = header.cells, sample.width - len(header.cells)
+    if lacking <= 0 or not below:
+        return names
+    if not any(cell.strip(FILLER) for row in below for cell in row.cells[len(names) :]):
+        return names + [""] * lacking
+    firsts = [row.cells[0] for row in below]
+    numbered = firsts == [str(number + 1) for number in range(len(firsts))]
+    if lacking == 1 and len(set(firsts)) == len(firsts) > 1 and (numbered or 0 not in sample.numeric):
+        return ["", *names]  # R writes no name above its row names
+    return names
+
+
+def _commented_names(sample: Sample, record: Record) -> list[str]:
+    """NumPy writes its header as a comment, and a column of row numbers may be called #."""
+    if not record.marked or sample.count(record.cells)[0]:
+        return []
+    first = record.cells[0].lstrip("# ")
+    names = [first, *record.cells[1:]] if first else record.cells[len(record.cells) > sample.width :]
+    return names if len(names) == sample.width > 1 else []

@@ -1,0 +1,71 @@
+"""Splitting lines into cells with care. This is for samples and irregular stretches; Polars parses the rest."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from peermeans.kmeans.arrays import Flags
+from peermeans.kmeans.inputs.cells import FILLER
+from peermeans.kmeans.inputs.options import LONGEST_LINE
+from peermeans.kmeans.inputs.storage import Bytes
+
+BLANKS = " "  # as a separator: any run of spaces and tabs
+QUOTE, NEWLINE = ord('"'), ord("\n")
+
+_SPREADSHEET_ERROR = re.compile(r"#(N/?A|[A-Z]+(/0)?[!?])")
+
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, from 0
+    cells: list[str]
+
+    @property
+    def blank(self) -> bool:
+        """A lone "" is not: that is how a table of one column writes a missing value."""
+        return self.cells != [""] and not "".join(self.cells).strip(FILLER)
+
+    @property
+    def marked(self) -> bool:
+        """Whether it starts as a comment does."""
+        first = self.cells[0].lstrip() if self.cells else ""
+        return first.startswith("#") and not _SPREADSHEET_ERROR.fullmatch(first)
+
+
+class QuotingError(Exception):
+    """Its argument is the line where the record starts."""
+
+
+def split(text: str, separator: str) -> Iterator[Record]:
+    """Text with runs of blanks must have been squeezed."""
+    lines = (line if line.strip() else "\n" for line in io.StringIO(text, newline=None))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != BLANKS, strict=True)
+    start = 0
+    try:
+        for cells in reader:
+            yield Record(start, cells)
+            start = reader.line_num
+    except csv.Error:
+        raise QuotingError(start) from None
+
+
+def quoted(data: Bytes, already: bool = False) -> Flags:
+    """Which bytes lie between quotes."""
+    return np.logical_xor.accumulate(data == QUOTE) ^ already
+
+
+def squeeze(chunk: bytes) -> bytes:
+    """Leave one space between cells and none around them."""
+    data = np.frombuffer(chunk, np.uint8)
+    blank = (data == ord(" ")) | (data == ord("\t")) | (data == ord("\r"))
+    if b'"' in chunk:
+        blank &= ~quoted(data)
+    keep = ~blank
+    keep[1:] |= ~blank[:-1] & (data[:-1] != NEWLINE)  # the first blank after a cell
+    data, blank = np.where(blank, np.uint8(ord(" ")), data)[keep], blank[keep]
+    return bytes(data[~(blank & np.append(data[1:] == NEWLINE, True)[: len(data)])])
