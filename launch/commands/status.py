@@ -66,7 +66,7 @@ def _cells(record: state.Record) -> list[str]:
 def _show_job(record: state.Record) -> None:
     holder, progress, running = record["holder"], record.get("progress"), record["state"] == "running"
     hosts = [member["host"] for member in record.get("members", [])]
-    doing = f" ({'cancelling' if record['cancel'] else record.get('stage')})" if running else ""
+    doing = f" ({'stopping' if record['cancel'] or record.get('stopping') else record.get('stage')})" if running else ""
     facts = {
         "Job": record["name"],
         "State": record["state"] + doing,

@@ -1,0 +1,1 @@
+"""What the `fit` command does, around the algorithm: checks, job state, checkpoints and output."""

@@ -1,0 +1,140 @@
+"""The `fit` command as a BSP program. Only peer 0 needs to see the outputs, the checkpoint and the job state."""
+
+import contextlib
+import functools
+import io
+import os
+import socket
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from peermeans.bsp import Peer, host
+from peermeans.kmeans import engine
+from peermeans.kmeans.inputs import Dataset, open_dataset
+from peermeans.kmeans.inputs.centers import read_centers, write_centers
+from peermeans.kmeans.inputs.exchange import share_json
+from peermeans.kmeans.labeling import write_labels
+from peermeans.kmeans.model import Model, build_model
+from peermeans.kmeans.plan import plan
+from peermeans.kmeans.progress import Checkpoint, StoppedError
+from peermeans.kmeans.result import publish_result
+from peermeans.kmeans.settings import Resources, Settings
+from peermeans.launch import stopping
+from peermeans.launch.fitting import tables
+from peermeans.launch.fitting.monitor import Follower, Monitor
+from peermeans.launch.fitting.paths import replaces_its_start
+from peermeans.launch.fitting.request import Request
+from peermeans.launch.fitting.tracker import Tracker
+from peermeans.launch.peers import launched_ranks
+from peermeans.launch.report import write_plot, write_report
+from peermeans.launch.summary import print_summary
+
+_PROGRAM_BYTES = 200 << 20  # what a process takes before it holds a row
+
+
+class _Opened(NamedTuple):
+    dataset: Dataset
+    validation: Dataset | None
+    settings: Settings
+    resources: Resources
+
+
+def fit_and_publish(peer: Peer, request: Request, tracker: Tracker | None) -> None:
+    """Peer 0, and no other, has the tracker."""
+    members = share_json(peer, {"rank": peer.rank, "host": socket.gethostname(), "pid": os.getpid()})
+    if tracker is not None:
+        tracker.tell(members=members, stage="reading")
+    with _open(peer, request) as opened, contextlib.ExitStack() as stack:
+        dataset, settings, monitor = opened.dataset, opened.settings, None
+        if tracker is not None:
+            if not request.quiet:
+                print_summary(dataset.summary)
+            monitor = stack.enter_context(Monitor(request, tracker, dataset, settings))
+        resume = _from_first(peer, monitor.resume() if monitor else None)
+        try:
+            fitted = engine.fit(peer, dataset, settings, opened.resources, monitor or Follower(), resume)
+        except StoppedError as stop:
+            sequel = monitor.keep(stop.checkpoint) if monitor else ""
+            raise stopping.error(max(share_json(peer, stopping.cause())), sequel) from None
+        if monitor is not None:
+            monitor.begin_writing()
+        totals = None
+        if opened.validation is not None:
+            totals = engine.evaluate(peer, opened.validation, fitted.clustering.centers, opened.resources)
+        model = build_model(peer, dataset, settings, fitted, totals)
+        _publish(peer, request, model, dataset, fitted, tracker.confirm if tracker else None)
+        if monitor is not None:
+            monitor.finish(model)
+
+
+def show_plan(peer: Peer, request: Request) -> None:
+    with _open(peer, request) as (dataset, _, settings, resources):
+        k = settings.last_k or settings.k
+        peers, budget = request.rank_count or peer.size, resources.memory or 0
+        if peers != peer.size:  # the ranks that --ranks would start
+            budget = _usable((request.memory or host.free_memory()) // peers, _PROGRAM_BYTES)
+        layout = plan(dataset, k, peers, Resources(request.rank_count is not None, budget))
+        if peer.rank == 0:
+            print_summary(dataset.summary)
+            tables.print_plan(request, dataset, settings, layout, peers, budget)
+
+
+@contextlib.contextmanager
+def _open(peer: Peer, request: Request) -> Iterator[_Opened]:
+    """Read all that the job needs, so that no bad input is met after the work."""
+    on_ranks, options = launched_ranks() is not None, request.input_options
+    memory = _usable(host.memory_per_peer(peer, request.memory), _PROGRAM_BYTES // (1 if on_ranks else peer.size))
+    with contextlib.ExitStack() as stack:
+        dataset = stack.enter_context(open_dataset(peer, request.inputs, options, memory))
+        start = validation = None
+        if request.start_file is not None:
+            read = None if peer.rank else {"start": read_centers(request.start_file, dataset.preparation, options)}
+            start = (_from_first(peer, read) or {})["start"]
+        if request.validation is not None:
+            opening = open_dataset(peer, [request.validation], options, memory // 8, dataset.preparation)
+            validation = stack.enter_context(opening)
+        yield _Opened(dataset, validation, request.settings(start), Resources(on_ranks, memory))
+
+
+def _usable(budget: int, program: int) -> int:
+    """What a peer's budget leaves for the data."""
+    return max(budget - program, budget // 4, 1)
+
+
+def _from_first(peer: Peer, arrays: Checkpoint | None) -> Checkpoint | None:
+    """Peer 0's arrays, as a copy for each peer."""
+    packed = io.BytesIO()
+    if arrays is not None:
+        np.savez(packed, allow_pickle=False, **arrays)
+    shared = peer.share(np.frombuffer(packed.getbuffer(), np.uint8))
+    return dict(np.load(io.BytesIO(shared.data))) if len(shared) else None
+
+
+def _publish(
+    peer: Peer,
+    request: Request,
+    model: Model,
+    dataset: Dataset,
+    fitted: engine.Fitted,
+    confirm: Callable[[], object] | None,
+) -> None:
+    outputs = request.outputs
+    result = functools.partial(publish_result, peer, outputs.result, model, dataset, fitted, confirm)
+    # The result comes first, as it matters most. But a restart must find the starting centers unchanged.
+    if not (last := share_json(peer, peer.rank == 0 and replaces_its_start(request))[0]):
+        result()
+    elif confirm is not None:
+        confirm()
+    if outputs.labels:
+        write_labels(peer, dataset, model.centers, outputs.labels, labels=fitted.labels)
+    if peer.rank == 0:
+        if outputs.centers:
+            write_centers(outputs.centers, model.centers, model.preparation, model.top_levels)
+        if outputs.report:
+            write_report(outputs.report, model, dataset.summary.name)
+        if outputs.plot:
+            write_plot(outputs.plot, model)
+    if last:
+        result()

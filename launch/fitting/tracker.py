@@ -1,0 +1,80 @@
+"""Keeps the job's record up to date from a thread of its own, so that a slow store never stalls a superstep."""
+
+import threading
+import time
+from typing import Any, Self
+
+from peermeans.bsp import state
+from peermeans.launch import stopping
+
+PUBLISH_TIMEOUTS = 6  # how many timeouts a finished run waits for the store before it gives up
+_SECONDS_BETWEEN_VISITS = 0.2
+
+
+class Tracker:
+    def __init__(self, job: state.Job, timeout: float) -> None:
+        self.job, self._timeout = job, timeout
+        self.in_touch = True  # the last visit went well
+        self._news: dict[str, Any] = {}
+        self._lost: state.LockLostError | None = None
+        self._mutex, self._ended = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_visiting, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._thread.join()
+
+    def tell(self, **fields: Any) -> None:
+        """Fields for the record. A callable stands for its value, and is called only if it is still the latest."""
+        with self._mutex:
+            self._news |= fields
+
+    def check(self) -> None:
+        """Raise if the lock is known to be lost."""
+        if self._lost is not None:
+            raise self._lost
+
+    def confirm(self) -> None:
+        """Ask the store whether the lock still holds: no result is published without that."""
+        deadline = time.monotonic() + (limit := PUBLISH_TIMEOUTS * self._timeout)
+        while True:
+            try:
+                self.job.confirm()
+                return
+            except state.UnreachableError as error:
+                if stopping.cause():
+                    raise stopping.error(stopping.cause()) from None
+                if time.monotonic() > deadline - self._timeout:
+                    raise state.UnreachableError(
+                        f"{error}, nor in {limit:g} s of trying, so the result was not written. "
+                        "Run the command again to resume."
+                    ) from None
+
+    def _keep_visiting(self) -> None:
+        while not self._ended.wait(_SECONDS_BETWEEN_VISITS) and self._lost is None:
+            self._visit()
+        if self._news and self.in_touch:
+            self._visit()
+
+    def _visit(self) -> None:
+        with self._mutex:
+            news, self._news = self._news, {}
+        try:
+            record = self.job.confirm()
+            if record["cancel"]:
+                stopping.request(stopping.CANCEL)
+            if stopping.cause() and not record["stopping"]:
+                news["stopping"] = True
+            if news:
+                self.job.update(**{name: value() if callable(value) else value for name, value in news.items()})
+            self.in_touch = True
+        except state.LockLostError as error:
+            self._lost = error
+        except (state.StateError, OSError):  # away or full: the next visit tries again
+            self.in_touch = False
+            with self._mutex:
+                self._news = news | self._news
