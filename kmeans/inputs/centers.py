@@ -32,7 +32,7 @@ def write_centers(path: PathLike, centers: Doubles, preparation: Preparation, to
     columns += [pl.Series(column) for column in centers.T] if preparation.changes_rows else []
     names = [*_input_names(preparation), *_prepared_names(preparation)]
     with atomic_write(path) as draft:
-        write_table(draft, iter([Batch(pl.DataFrame(dict(zip(names, columns, strict=False))))]))
+        write_table(draft, iter([Batch(pl.DataFrame(dict(zip(names, columns, lenient=False))))]))
 
 
 def read_centers(source: PathLike, preparation: Preparation, options: InputOptions | None = None) -> Doubles:
@@ -41,12 +41,14 @@ def read_centers(source: PathLike, preparation: Preparation, options: InputOptio
     The table is a file of its own, so of the options only the encoding applies.
     """
     parsing = InputOptions(encoding=options.encoding if options else None)
-    strict = dataclasses.replace(preparation.unweighted(), missing="error")
+    lenient = dataclasses.replace(preparation.unweighted(), missing="mean")  # a cluster may lack a level
 
     def read(peer: Peer, rules: Preparation) -> Doubles:
         with open_dataset(peer, [str(source)], parsing, preparation=rules) as table:
             if table.count > MOST_CLUSTERS:
                 raise InputError(f"{source} has {table.count:,} rows; the limit is {MOST_CLUSTERS:,}")
+            if gaps := [c.name for c in table.summary.columns if c.kind == "number" and c.missing]:
+                raise InputError(f"{source} lacks a value in column {gaps[0]!r}")
             return np.array(table.read(0, table.count).values, np.float64)
 
     def program(peer: Peer) -> Doubles:
@@ -58,7 +60,7 @@ def read_centers(source: PathLike, preparation: Preparation, options: InputOptio
             # If the table was edited, or made from other data, only the columns in the input's units hold.
             if np.array_equal(shown, preparation.to_input_units(centers)):
                 return np.ascontiguousarray(centers)
-        return read(peer, strict)
+        return read(peer, lenient)
 
     try:
         return run(program, Threads(1))[0]

@@ -101,7 +101,7 @@ class Text:
     def _copy_sheet(self, source: Source) -> Scratch:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-        with reading(source.name, CalamineError), CalamineWorkbook.from_path(source.path) as book:
+        with reading(source.name, CalamineError), CalamineWorkbook.from_path(source.path, load_merged_cells=False) as book:
             if source.inner and source.inner not in book.sheet_names:
                 raise InputError(f"{source.path} has no sheet {source.inner!r}; it has {', '.join(book.sheet_names)}")
             visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
