@@ -15,7 +15,7 @@ from peermeans.kmeans.files import PathLike, atomic_write, check_writable
 from peermeans.kmeans.inputs.cells import Batch
 from peermeans.kmeans.inputs.columns import distinct_names
 from peermeans.kmeans.inputs.dataset import Dataset, Labels
-from peermeans.kmeans.inputs.exchange import gather_rows
+from peermeans.kmeans.inputs.exchange import gather_rows, in_step
 from peermeans.kmeans.inputs.matrix import Spool, blocks
 from peermeans.kmeans.inputs.sources import find_sources
 
@@ -92,9 +92,11 @@ def _assign(
 
     shape = (top,) if top > 1 else ()
     found = Spool(1, [("cluster", "<i4", shape), *[("distance", "<f8", shape)] * with_distances])
-    nearest, pending, more = Nearest(centers), blocks(dataset.own_input, max(dataset.width, 2 * top)), True
-    while more:
-        start, stop = next(pending, (dataset.own_input.stop,) * 2)
+    nearest, own = Nearest(centers), dataset.own_input
+    # Every peer takes as many turns, the last ones perhaps with no rows, as asking for labels is collective.
+    longest = int(peer.share(np.array([len(own)])).max())
+    for low, high in in_step(peer, blocks(range(longest), max(dataset.width, 2 * top)), every=16):
+        start, stop = min(own.start + low, own.stop), min(own.start + high, own.stop)
         rows = dataset.kept.among(range(start, stop))
         values, records = dataset.read(rows.start, rows.stop).values, np.empty(len(rows), found.dtype)
         known = labels(rows.start, rows.stop) if labels else None
@@ -107,8 +109,6 @@ def _assign(
             if with_distances:  # between vectors of length 1, half the squared distance is 1 minus the cosine
                 records["distance"] = squares / 2 if dataset.preparation.metric == "cosine" else np.sqrt(squares)
         found.append(dataset.spread(records, start, stop, dropped=(-1, np.nan)[: 1 + with_distances])[:, None])
-        more = stop < dataset.own_input.stop
-        more = peer.sync(more) if labels else more
     return found
 
 

@@ -1,50 +1,24 @@
 """The table of columns that a command prints, so that people can check how their input was read."""
 
-import sys
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TextIO
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from peermeans.kmeans.inputs.summary import ColumnSummary, Summary
+from peermeans.launch.terminal import show, show_table
 
 _MOST_LINES = 40  # with more columns, neighbors of one kind share a line
-_WIDTH = 200  # the table takes what it needs, and is never wrapped to a narrow pipe's 80 characters
 
 
-def print_summary(summary: Summary, file: TextIO | None = None) -> None:
-    """To standard output, unless another file is given."""
-    if (file := file or sys.stdout) is None:
-        return
-    encoding = file.encoding or "utf-8"
-
-    def shown(text: str) -> Text:
-        """The input's own words must not steer the terminal."""
-        printable = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-        return Text(printable.encode(encoding, "backslashreplace").decode(encoding))
-
-    console = Console(file=file, width=_WIDTH, highlight=False)
+def print_summary(summary: Summary) -> None:
     used = sum(column.used for column in summary.columns)
     notes = f" ({'; '.join(summary.notes)})" if summary.notes else ""
-    title = f"{summary.name}: {summary.rows:,} rows, {used:,} of {len(summary.columns):,} columns used{notes}"
-    console.print(shown(title), soft_wrap=True)
-    table = Table(box=None, padding=(0, 0, 0, 2))
-    for heading in ("column", "type", "from", "to", "missing", ""):
-        numeric = heading in ("from", "to", "missing")
-        table.add_column(heading, justify="right" if numeric else "left", no_wrap=True, max_width=60)
-    for column in _lines(summary.columns):
-        table.add_row(*map(shown, _cells(column)))
-    with console.capture() as captured:
-        console.print(table)
-    file.writelines(line.rstrip() + "\n" for line in captured.get().splitlines())
+    show(f"{summary.name}: {summary.rows:,} rows, {used:,} of {len(summary.columns):,} columns used{notes}")
+    headings = ("column", "type", "from", "to", "missing", "")
+    show_table(headings, map(_cells, _lines(summary.columns)), left=("column", "type", ""))
     if summary.filled:
-        print(f"Missing cells filled with their column's mean: {summary.filled:,}", file=file)
+        show(f"Missing cells filled with their column's mean: {summary.filled:,}")
     if summary.dropped:
-        print(f"Rows dropped, with label -1: {summary.dropped:,}", file=file)
-    file.flush()
+        show(f"Rows dropped, with label -1: {summary.dropped:,}")
 
 
 def _lines(columns: tuple[ColumnSummary, ...]) -> Iterator[ColumnSummary]:

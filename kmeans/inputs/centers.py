@@ -32,7 +32,7 @@ def write_centers(path: PathLike, centers: Doubles, preparation: Preparation, to
     columns += [pl.Series(column) for column in centers.T] if preparation.changes_rows else []
     names = [*_input_names(preparation), *_prepared_names(preparation)]
     with atomic_write(path) as draft:
-        write_table(draft, iter([Batch(pl.DataFrame(dict(zip(names, columns, lenient=False))))]))
+        write_table(draft, iter([Batch(pl.DataFrame(dict(zip(names, columns, strict=True))))]))
 
 
 def read_centers(source: PathLike, preparation: Preparation, options: InputOptions | None = None) -> Doubles:

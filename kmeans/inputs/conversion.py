@@ -63,7 +63,7 @@ def to_levels(batch: Batch, column: Column) -> tuple[list[str], Values]:
         raise InputError(f"column {column.vector!r} holds lists, so it cannot be categorical")
     cells = _as_text(cells).fill_null("")
     spellings = cells.unique()
-    text = spellings.str.replace_all("\0", "").str.strip_chars(PADDING).str.normalize("NFC")
+    text = spellings.str.replace_all("[\0\r]", "").str.strip_chars(PADDING).str.normalize("NFC")
     lower = text.str.to_lowercase()
     missing = lower.is_in(list(NO_LEVEL)) | text.is_in(list(batch.spelling.missing))
     # One level stays one level whether a file holds it as text or as a typed value.

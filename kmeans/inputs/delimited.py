@@ -127,7 +127,8 @@ class TextTable:
     def _mend(self, record: Record, offset: int) -> Record:
         """A row whose cells are too many or too few is taken only if there is no doubt where each belongs."""
         width, cells = len(self._names), record.cells
-        if len(cells) >= self._layout.fewest_cells and not "".join(cells[width:]).strip(FILLER):
+        beyond = "".join(cells[width:]).strip(FILLER)
+        if len(cells) >= self._layout.fewest_cells and (not beyond or beyond.startswith("#")):
             return record
         if self._layout.spelling.separator == "\t" and len(filled := list(filter(str.strip, cells))) == width:
             return record._replace(cells=filled)

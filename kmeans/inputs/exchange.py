@@ -1,15 +1,17 @@
 """Ways in which peers pool what they have read. Every function here that takes a peer is collective."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from peermeans.bsp import Peer
 from peermeans.kmeans.inputs.matrix import BLOCK_CELLS, Matrix, Spool, blocks
+
+T = TypeVar("T")
 
 _VALUES_PER_SORT = 1 << 23
 
@@ -28,6 +30,16 @@ def share_json(peer: Peer, value: object) -> list[Any]:
     """Every peer's value, in rank order."""
     lines = peer.share(np.frombuffer(json.dumps(value).encode() + b"\n", np.uint8))
     return [json.loads(line) for line in lines.tobytes().splitlines()]
+
+
+def in_step(peer: Peer, work: Iterable[T], every: int) -> Iterator[T]:
+    """Go through this peer's own work, and meet the others now and then, so that a failure or a cancel is noticed."""
+    for number, item in enumerate(work, 1):
+        yield item
+        if number % every == 0:
+            peer.sync(more=True)
+    while peer.sync():
+        pass
 
 
 def move_rows(peer: Peer, own: Spool, have: list[range], want: list[range]) -> Spool:

@@ -1,7 +1,6 @@
-"""Tables whose columns have types: data frames and Parquet files."""
+"""Tables whose columns have types: Polars and pandas frames."""
 
-from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,12 @@ import polars as pl
 
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.cells import Batch
-from peermeans.kmeans.inputs.columns import Column, Schema, distinct_names
+from peermeans.kmeans.inputs.columns import Column
 from peermeans.kmeans.inputs.matrix import blocks
 from peermeans.kmeans.inputs.options import MOST_COLUMNS
-from peermeans.kmeans.inputs.sources import Piece, Source, reading
 
 _NARROW = (pl.Float16, pl.Float32, pl.Int8, pl.Int16, pl.UInt8, pl.UInt16, pl.Boolean)
-_SAMPLE_ROWS = 1000
-_FAULTS = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+SAMPLE_ROWS = 1000
 
 
 def frame_columns(frame: pl.DataFrame) -> list[Column]:
@@ -39,7 +36,7 @@ def frame_columns(frame: pl.DataFrame) -> list[Column]:
 
 def _usual_length(cells: pl.Series) -> int:
     lengths = (cells.arr.len() if isinstance(cells.dtype, pl.Array) else cells.list.len()).drop_nulls()
-    usual, count = np.unique(lengths.head(_SAMPLE_ROWS).to_numpy(), return_counts=True)
+    usual, count = np.unique(lengths.head(SAMPLE_ROWS).to_numpy(), return_counts=True)
     if not len(usual) or 2 * count.max() < count.sum():
         return 0
     if (length := int(usual[count.argmax()])) > MOST_COLUMNS:
@@ -53,7 +50,7 @@ def frame_batches(frame: pl.DataFrame) -> Iterator[Batch]:
 
 
 def as_frame(data: Any, names: Sequence[str]) -> pl.DataFrame:
-    """A Polars or pandas frame under new names. Polars' own conversion would need pyarrow."""
+    """A Polars or pandas frame under new names. Polars' own conversion refuses a column of mixed types."""
     if isinstance(data, pl.DataFrame):
         return data.rename(dict(zip(data.columns, names, strict=True)))
     if not hasattr(data, "iloc"):
@@ -74,30 +71,3 @@ def _from_pandas(cells: Any) -> pl.Series:
             return _from_pandas(cells.convert_dtypes())
     numbers, levels = cells.factorize()
     return pl.Series([*map(str, levels), None], dtype=pl.String).gather(numbers)  # -1, for missing, is the last
-
-
-class ParquetTable:
-    def __init__(self, source: Source, batch_bytes: int) -> None:
-        self._source, self._batch_bytes = source, batch_bytes
-        with reading(source.name, *_FAULTS):
-            # An absolute path cannot be taken for the address of a server.
-            scan = pl.scan_parquet(Path(source.path).absolute(), glob=False, hive_partitioning=False, low_memory=True)
-            stored = scan.collect_schema().names()
-            self._scan = scan.rename(dict(zip(stored, distinct_names(stored), strict=True)))
-            self._count: int = scan.select(pl.len()).collect().item()
-            sample = self._scan.head(_SAMPLE_ROWS).collect()
-        self._row_bytes = 8 + int(sample.estimated_size()) // max(sample.height, 1)
-        columns = frame_columns(sample)
-        for at, column in enumerate(columns):
-            if column.kind == "number" and not column.vector and sample[column.name].cast(float).is_nan().all():
-                columns[at] = column._replace(unsure=True)
-        self.schema = Schema(source.name, columns, named=True)
-
-    def batches(self, piece: Piece, wanted: Collection[str] | None, numeric: Collection[str]) -> Iterator[Batch]:
-        start, stop = (self._count * edge // self._source.size for edge in (piece.start, piece.stop))
-        scan = (self._scan if wanted is None else self._scan.select(wanted)).slice(start, stop - start)
-        with reading(self._source.name, *_FAULTS):
-            yield from map(Batch, scan.collect_batches(chunk_size=max(1, self._batch_bytes // self._row_bytes)))
-
-    def find(self, row: int) -> str | int:
-        return f"{self._source.name}, row {row + 1}" if row < self._count else self._count

@@ -11,6 +11,9 @@ from peermeans.kmeans.inputs.options import InputOptions
 from peermeans.kmeans.inputs.records import Record
 
 _ROWS_TO_JUDGE = 100
+_UNIT = re.compile(
+    r"-|[(\[].*[)\]]|[%$€£°]\w?|(?:[kcmµn]?[mglsVAW]|k?Pa|k?Hz|h|min|ppm|USD|EUR|years?|days?)[23²³]?(/\w+)?"
+)
 
 
 class Sample:
@@ -37,21 +40,32 @@ class Sample:
         return [row.cells[at] for at in self.numeric if at < len(row.cells)]
 
 
-def find_header(sample: Sample) -> tuple[list[str], int, int]:
-    """The names, if there are any; the line where the data starts; and the number of title lines that are left out."""
+def find_header(sample: Sample) -> tuple[list[str], int, list[str]]:
+    """The names, if there are any; the line where the data starts; and notes on the lines that are left out."""
     rows, options = sample.rows, sample.options
     header = None if options.header is False else _header_row(sample)
     if header is not None:
         at = rows.index(header)
-        following = sample.records[sample.records.index(header) + 1 :]
-        line = following[0].line if following else header.line + 1 + "".join(header.cells).count("\n")
-        return _fit_names(sample, header, rows[at + 1 :]), line, at
+        units = rows[at + 1 : at + 2] if at + 2 < len(rows) and _is_units(sample, rows[at + 1]) else []
+        last = [header, *units][-1]
+        line = last.line + 1 + "".join(last.cells).count("\n")
+        notes = _title_notes(at) + ["the row of units below the header is left out"] * len(units)
+        return _fit_names(sample, header, rows[at + 1 + len(units) :]), line, notes
     titles = 0 if options.skip_lines is not None else len([*takewhile(lambda row: _is_title(sample, row), rows[:-1])])
     first = sample.records.index(rows[titles])
     while first and is_marked_data(sample.records[first - 1], sample.width, 0 not in sample.numeric):
         first -= 1
     names = _commented_names(sample, sample.records[first - 1]) if first and options.header is not False else []
-    return names, sample.records[first].line, titles
+    return names, sample.records[first].line, _title_notes(titles)
+
+
+def _title_notes(count: int) -> list[str]:
+    return [f"lines left out above the table: {count}"] if count else []
+
+
+def _is_units(sample: Sample, row: Record) -> bool:
+    filled = [cell for cell in row.cells if cell.strip(FILLER)]
+    return len(filled) > 1 and all(map(_UNIT.fullmatch, filled)) and not sample.count(filled)[0]
 
 
 def is_marked_data(record: Record, width: int, text_first: bool) -> bool:

@@ -11,13 +11,15 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.cells import FILLER, PADDING, WITH_COMMA, WITH_POINT, Spelling
 from peermeans.kmeans.inputs.columns import Column, Schema, distinct_names
 from peermeans.kmeans.inputs.header import Sample, find_header
-from peermeans.kmeans.inputs.options import LONGEST_LINE, MOST_COLUMNS, InputOptions
+from peermeans.kmeans.inputs.options import LONGEST_LINE, InputOptions
 from peermeans.kmeans.inputs.records import BLANKS, QuotingError, Record, split, squeeze
+from peermeans.kmeans.inputs.separator import SEPARATORS, find_separator, first_records
 from peermeans.kmeans.inputs.text import Text
 
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", BLANKS: "spaces"}  # the first wins a tie
 _SAMPLE_BYTES, _SAMPLE_ROWS, _FEWEST_ROWS = 1 << 17, 1000, 30
 _DATE = re.compile(r"\d{1,4}([-/.:])\d{1,2}\1\d{1,4}\b|\d{1,2}:\d\d$|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}$")
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|fecha)(?![a-z]))|[a-z]Date$")
+_DAY_NUMBER = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|[1-6]\d{4}([.,]\d+)?")  # 20240131, or as a sheet counts days
 _TOTAL = re.compile(r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计):?", re.IGNORECASE)
 
 
@@ -35,12 +37,12 @@ def find_layout(text: Text, options: InputOptions) -> Layout:
     begin = _skip(text, options.skip_lines or 0)
     head = _head(text, begin)
     spelling = Spelling(missing=options.missing_values)
-    separator = "," if text.is_sheet else options.separator or _find_separator(text, head, begin, spelling)
-    records = _records(text, head, begin, separator, _SAMPLE_ROWS)
+    separator = "," if text.is_sheet else options.separator or find_separator(text, head, begin, spelling)
+    records = first_records(text, head, begin, separator, _SAMPLE_ROWS)
     if all(record.blank or record.marked for record in records):
         raise InputError(f"{text.name} is empty" if not head.strip() else f"{text.name} has no rows")
     sample = Sample(records, spelling, options, lambda line: text.place(begin, line))
-    header, first_line, titles = find_header(sample)
+    header, first_line, skipped = find_header(sample)
     rows = [record for record in sample.rows if record.line >= first_line]
     names = distinct_names([cell if cell.strip(FILLER) else "" for cell in header or [""] * sample.width])
     cells = [[row.cells[at] for row in rows if at < len(row.cells)] for at in range(len(names))]
@@ -56,10 +58,10 @@ def find_layout(text: Text, options: InputOptions) -> Layout:
     stop, footer = _find_end(text, start, separator, spelling, len(names))
     notes = [
         *text.notes,
-        *([f"separated by {_SEPARATORS.get(separator, repr(separator))}"] * (len(names) > 1 and not text.is_sheet)),
+        *([f"separated by {SEPARATORS.get(separator, repr(separator))}"] * (len(names) > 1 and not text.is_sheet)),
         *(["decimal commas"] * (spelling.decimal == ",")),
         *(["no header"] * (not header)),
-        *([f"title lines left out: {titles}"] * bool(titles)),
+        *skipped,
         *footer,
     ]
     needed = [at + 1 for at, column in enumerate(columns) if not (column.nameless and column.kind == "empty")]
@@ -90,73 +92,6 @@ def _head(text: Text, begin: int) -> bytes:
     return text.read(begin, text.size)
 
 
-def _records(text: Text, head: bytes, begin: int, separator: str, most: int) -> list[Record]:
-    """The first records, with their cells trimmed, up to any whose quotes are wrong or cut off."""
-    records, filled = [], 0
-    try:
-        for line, cells in split(text.decode(squeeze(head) if separator == BLANKS else head, begin), separator):
-            if len(cells) > MOST_COLUMNS:
-                raise InputError(f"{text.place(begin, line)} has {len(cells):,} columns; the limit is {MOST_COLUMNS:,}")
-            records.append(Record(line, [cell.strip(PADDING) for cell in cells]))
-            filled += not (records[-1].blank or records[-1].marked)
-            if filled == most:
-                break
-    except QuotingError as error:
-        if filled < 2:
-            raise text.badly_quoted(begin, error.args[0]) from None
-    if separator == "\t":  # columns lined up with several tabs
-        rows = [record.cells for record in records if not (record.blank or record.marked)]
-        if len({len(cells) - cells.count("") for cells in rows}) == 1 and len(set(map(len, rows))) > 1:
-            records = [Record(line, list(filter(None, cells))) for line, cells in records]
-    return records
-
-
-def _find_separator(text: Text, head: bytes, begin: int, spelling: Spelling) -> str:
-    """The one that leaves the most digits in whole numbers, in rows of one width."""
-    scores, refusals, whole_lines = {}, [], None
-    for separator in _SEPARATORS:
-        try:
-            records = _records(text, head, begin, separator, 100)
-        except InputError as refusal:
-            refusals.append(refusal)
-            continue
-        rows = [record.cells for record in records if not (record.blank or record.marked)]
-        numbers = [[cell for cell in row if spelling.is_number(cell)] for row in rows]
-        widths = [len(row) for row, found in zip(rows, numbers, strict=True) if found] or [*map(len, rows), 1]
-        if (width := Counter(widths).most_common(1)[0][0]) == 1:
-            whole_lines = whole_lines or (separator, [" ".join(row) for row in rows])
-            continue
-        fitting = [found for row, found in zip(rows, numbers, strict=True) if len(row) == width or found]
-        digits = float(_digits([cell for found in fitting for cell in found]))
-        if separator == BLANKS and digits < _digits(
-            [c for row, n in zip(rows, numbers, strict=True) if n for c in row]
-        ):
-            digits = min(digits, 0.5)  # spaces also stand inside dates, names and addresses
-        if digits or separator != BLANKS:
-            scores[separator] = (digits > 0, bool(digits) and not fitting[0], digits), widths
-    if not scores and refusals:
-        raise refusals[0]
-    if not scores:
-        return whole_lines[0] if whole_lines else ","
-    best = max(scores, key=lambda separator: scores[separator][0])
-    if whole_lines and not scores[best][0][1] and len(lines := whole_lines[1]) > 1:
-        titled = not any(map(spelling.is_number, lines[0].split(best))) and best not in lines[0].replace(" ", "")
-        if titled and all(spelling.is_number(line) or spelling.is_missing(line) for line in lines[1:]):
-            if len(set(scores[best][1])) > 1:
-                return whole_lines[0]
-            raise InputError(
-                f"{text.name}: {lines[1]!r} under {lines[0]!r} could be one number or several; give --separator ';' "
-                f"for one column, or --separator {best!r} for several"
-            )
-    if refusals and not scores[best][0][0]:
-        raise refusals[0]
-    return best
-
-
-def _digits(cells: Sequence[str]) -> int:
-    return len(re.sub("[^0-9]+", "", "".join(cells)))
-
-
 def _classify(name: str, cells: Sequence[str], spelling: Spelling) -> Column:
     """A few words among numbers leave a column numeric, so that they are reported and the column is not lost."""
     numbers, words = Counter[str](), Counter[str]()
@@ -165,7 +100,8 @@ def _classify(name: str, cells: Sequence[str], spelling: Spelling) -> Column:
             (numbers if spelling.is_number(cell) else words)[cell] = count
     column = Column(name)
     if numbers and (numbers.total() >= words.total() or len(numbers) > len(words)):
-        return column._replace(kind="text") if words and column.named_like_id else column
+        is_date = _DATE_NAME.search(name) and not words and all(map(_DAY_NUMBER.fullmatch, numbers))
+        return column._replace(kind="date") if is_date else column
     kind = "empty" if not words else "date" if all(map(_DATE.match, words)) else "text"
     return column._replace(kind=kind, unsure=len(words) <= 1)
 

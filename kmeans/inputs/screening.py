@@ -5,7 +5,7 @@ import numpy as np
 from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Longs
 from peermeans.kmeans.errors import InputError
-from peermeans.kmeans.inputs.exchange import share_json
+from peermeans.kmeans.inputs.exchange import in_step, share_json
 from peermeans.kmeans.inputs.matrix import blocks
 from peermeans.kmeans.inputs.options import LARGEST_VALUE, LARGEST_WEIGHT
 from peermeans.kmeans.inputs.raw import Kept, Raw, blame
@@ -16,7 +16,7 @@ def drop_incomplete(peer: Peer, raw: Raw, need_direction: bool) -> tuple[Kept, L
     """The rows with no missing cell, and each column's count of missing cells. Collective."""
     own = raw.parts[peer.rank]
     missing, dropped = np.zeros(raw.width, np.int64), np.zeros(-(-own.stop // 8) - own.start // 8, np.uint8)
-    for start, stop in blocks(own, raw.width):
+    for start, stop in in_step(peer, blocks(own, raw.width), every=64):
         block = raw.read(start, stop)
         gaps = np.hstack([np.isnan(part) for part in block])
         missing += np.count_nonzero(gaps, axis=0)

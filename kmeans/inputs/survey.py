@@ -14,6 +14,7 @@ import xxhash
 from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Doubles, Flags, Longs, Values
 from peermeans.kmeans.buffers import frozen
+from peermeans.kmeans.inputs.exchange import in_step
 from peermeans.kmeans.inputs.raw import Kept, Raw, RawBlock
 
 _TILE_CELLS = 1 << 19  # stays in the cache between the sums and the hash
@@ -96,7 +97,7 @@ def _tiles(peer: Peer, raw: Raw, kept: Kept) -> Iterator[tuple[int, RawBlock]]:
             channel.send(owner, part)
     peer.sync()
     rest = [channel.inbox() for channel in channels]
-    for start in range(first, own.stop, height):
+    for start in in_step(peer, range(first, own.stop, height), every=128):
         tile = kept.read(raw, start, min(start + height, own.stop))
         if lacking := max(0, min(start + height, kept.count) - own.stop):
             tile = RawBlock(*(np.vstack([a, b.reshape(lacking, a.shape[1])]) for a, b in zip(tile, rest, strict=True)))

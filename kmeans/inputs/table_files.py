@@ -94,7 +94,7 @@ class TableFiles:
             return self._first
         table: Table
         if self._files[number].format == "parquet":
-            from peermeans.kmeans.inputs.frames import ParquetTable
+            from peermeans.kmeans.inputs.parquet import ParquetTable
 
             table = ParquetTable(self._files[number], self._batch_bytes)
         else:

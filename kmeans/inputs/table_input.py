@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections import Counter
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -15,7 +16,7 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.categories import UNSEEN, Category
 from peermeans.kmeans.inputs.cells import Batch
 from peermeans.kmeans.inputs.columns import Column, Selection, require_columns
-from peermeans.kmeans.inputs.exchange import distinct_and_whole, even_parts, held_parts, move_rows, share_json
+from peermeans.kmeans.inputs.exchange import distinct_and_whole, even_parts, held_parts, in_step, move_rows, share_json
 from peermeans.kmeans.inputs.matrix import Spool, blocks, pick
 from peermeans.kmeans.inputs.options import MOST_LEVELS
 from peermeans.kmeans.inputs.raw import Raw, Request, blame
@@ -34,10 +35,8 @@ class _Spools(NamedTuple):
 def gather_table(peer: Peer, request: Request, batches: Iterable[Batch]) -> Raw:
     """Take columns from this peer's batches, which follow those of the peers before it. Collective."""
     reader = _Reader(request)
-    for batch in batches:
+    for batch in in_step(peer, takewhile(lambda _: not reader.failed, batches), every=16):
         reader.take(batch)
-        if reader.failed:
-            break
     spools = reader.spools
     parts = held_parts(peer, spools.sure.count)
     request = _settle(peer, request, reader, parts)
@@ -117,17 +116,17 @@ def _settle(peer: Peer, request: Request, reader: _Reader, parts: list[range]) -
     for at, index in enumerate(selection.doubtful):
         column = columns[index]
         own = [stray for stray in strays if stray[1] == column.name]
-        if own and numbers[at] >= sum(stray[3] for stray in own) and not column.named_like_id:
+        named_id = request.schema.named and column.named_like_id
+        is_id = named_id and distinct_and_whole(peer, pick([reader.spools.doubtful], [at]))
+        if own and numbers[at] >= sum(stray[3] for stray in own) and not is_id:
             _refuse(peer, request, *own[0][:3])
         if own or not numbers[at]:
             kind = column.kind if own and column.kind == "date" else "text" if own else "empty"
             columns[index], reasons[index] = column._replace(kind=kind), "not numeric" if own else "no values"
-        elif not (request.schema.named and column.named_like_id):
-            continue
-        elif distinct_and_whole(peer, pick([reader.spools.doubtful], [at])):
+        elif is_id:
             reasons[index] = "an ID; --columns adds it"
         else:
-            reasons[index] = "named like an ID, but not distinct whole numbers"
+            reasons[index] = "named like an ID, but not distinct whole numbers" if named_id else ""
             continue
         out.add(index)
     numeric = [index for index in selection.numbers if index not in out]

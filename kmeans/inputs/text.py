@@ -101,11 +101,14 @@ class Text:
     def _copy_sheet(self, source: Source) -> Scratch:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-        with reading(source.name, CalamineError), CalamineWorkbook.from_path(source.path, load_merged_cells=False) as book:
+        with reading(source.name, CalamineError), CalamineWorkbook.from_path(source.path) as book:
             if source.inner and source.inner not in book.sheet_names:
                 raise InputError(f"{source.path} has no sheet {source.inner!r}; it has {', '.join(book.sheet_names)}")
             visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = [book.get_sheet_by_name(name) for name in ([source.inner] if source.inner else visible)]
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in ([source.inner] if source.inner else visible)
+            ]
             sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
             if len(sheets) > 1:
                 self.notes.append(

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
@@ -21,7 +21,9 @@ def write_table(path: Path, batches: Iterator[Batch]) -> None:
     """There must be at least one batch. Text keeps a semicolon and decimal comma, so that it opens as its input did."""
     suffix = path.suffix.lower()
     if suffix == ".parquet":
-        _write_parquet(path, (batch.frame for batch in batches))
+        from peermeans.kmeans.inputs.parquet import write_parquet
+
+        write_parquet(path, (batch.frame for batch in batches))
     elif suffix == ".xlsx":
         _write_sheet(path, (batch.frame for batch in batches))
     else:
@@ -66,19 +68,6 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
         elif kind in (pl.Categorical, pl.Enum, pl.Null):
             changed.append(cells.cast(pl.String))
     return frame.with_columns(changed) if changed else frame
-
-
-def _write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
-    from polars.io.plugins import register_io_source
-
-    first = next(frames)
-    schema = pl.Schema({name: pl.String if kind == pl.Null else kind for name, kind in first.schema.items()})
-
-    def source(*_hints: Any) -> Iterator[pl.DataFrame]:
-        return (frame if frame.schema == schema else frame.cast(schema) for frame in chain([first], frames))
-
-    rows_per_group = max(1000, first.height * (32 << 20) // max(int(first.estimated_size()), 1))
-    register_io_source(source, schema=schema).sink_parquet(path.absolute(), row_group_size=rows_per_group)
 
 
 def check_sheet_size(rows: int, columns: int) -> None:

@@ -13,6 +13,7 @@ from peermeans.kmeans.inputs.preparation import Preparation
 from peermeans.kmeans.inputs.sources import split_name
 from peermeans.kmeans.settings import MOST_CLUSTERS
 from peermeans.kmeans.synthetic import PATTERNS, SUFFIXES, Blobs
+from peermeans.launch.terminal import show
 
 
 @click.command("generate", context_settings={"show_default": True})
@@ -57,4 +58,4 @@ def command(out: str, centers: str | None, force: bool, **shape: Any) -> None:
             with atomic_write(centers) as centers_draft:
                 write_centers(centers_draft, blobs.centers, Preparation.plain(blobs.dimensions))
                 keep_other_data(centers, centers_draft)
-    click.echo(f"Wrote {blobs.points:,} x {blobs.dimensions:,} values in {blobs.clusters:,} clusters to {out}")
+    show(f"Wrote {blobs.points:,} x {blobs.dimensions:,} values in {blobs.clusters:,} clusters to {out}")

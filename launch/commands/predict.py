@@ -1,5 +1,6 @@
 """`peermeans predict`: label new rows with a result's centers."""
 
+import contextlib
 import dataclasses
 import sys
 
@@ -10,6 +11,8 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.options import MISSING_RULES, InputOptions
 from peermeans.launch import peers
 from peermeans.launch.input_options import parsing_options
+from peermeans.launch.summary import print_summary
+from peermeans.launch.terminal import show
 
 
 @click.command("predict")
@@ -58,11 +61,10 @@ def command(
             check_labels_path(output, sources, [result])
         with open_dataset(peer, sources, input_options, host.memory_per_peer(peer, None), preparation) as dataset:
             if speaks:
-                from peermeans.launch.summary import print_summary
-
-                print_summary(dataset.summary, sys.stderr if output == STANDARD_OUTPUT else sys.stdout)
+                with contextlib.redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
+                    print_summary(dataset.summary)
             write_labels(peer, dataset, model.centers, output, top=top, with_rows=with_rows)
             if speaks and output != STANDARD_OUTPUT:
-                click.echo(f"Wrote the labels of {dataset.input_count:,} rows to {output}")
+                show(f"Wrote the labels of {dataset.input_count:,} rows to {output}")
 
     peers.run_peers(program, threads)
