@@ -95,7 +95,7 @@ def _spread(count: int, span: int) -> Longs:
     if count >= span:
         return np.arange(span)
     edges = np.arange(count + 1) * span // count
-    return edges[:-1] + (np.arange(count) * 0.6180339887 % 1 * np.diff(edges)).astype(np.int64)
+    return np.asarray(edges[:-1] + np.arange(count) * 0.6180339887 % 1 * np.diff(edges), np.int64)
 
 
 def _draw(sample: Values, labels: Ints, centers: Doubles) -> Picture:

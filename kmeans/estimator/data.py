@@ -13,7 +13,6 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from peermeans.bsp import Peer
-from peermeans.bsp.host import free_memory
 from peermeans.kmeans.arrays import Doubles
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs import Dataset, InputOptions, Preparation, open_data
@@ -65,17 +64,6 @@ class Data:
         table = self.numbers if self.frame is None else self.frame
         return open_data(peer, table, options, self.weights, partial, preparation)
 
-    def dense(self) -> "Data":
-        """As the readers need it."""
-        if not sparse.issparse(self.numbers):
-            return self
-        if (needed := self.shape[0] * self.shape[1] * self.numbers.dtype.itemsize) > free_memory():
-            raise InputError(
-                f"preparing a sparse matrix makes it dense, and {needed / 1e9:,.0f} GB are not free; "
-                "prepare it beforehand, such as with sklearn.preprocessing.normalize"
-            )
-        return dataclasses.replace(self, numbers=self.numbers.toarray())
-
 
 class PlainRows:
     """The `Rows` of numbers that are clustered as they are. Other types and layouts are converted block by block."""
@@ -95,7 +83,7 @@ class PlainRows:
         part = self._numbers[start - first : stop - first]
         values = part if isinstance(part, np.ndarray) else part.toarray()
         weights = None if self._weights is None else self._weights[start - first : stop - first]
-        return Block(np.require(values, self.dtype, "CA"), weights)
+        return Block(np.require(values, self.dtype, ("C", "A")), weights)
 
     @property
     def preparation(self) -> Preparation:
@@ -135,7 +123,7 @@ def python_wording() -> Iterator[None]:
 
 def _checked(X: Any, may_be_empty: bool) -> Any:
     if np.ma.isMaskedArray(X):  # scikit-learn would use what lies under the mask
-        X = X.astype(np.promote_types(X.dtype, np.float32)).filled(np.nan)
+        X = np.ma.filled(X.astype(np.promote_types(X.dtype, np.float32)), np.nan)
     return check_array(
         X,
         accept_sparse="csr",

@@ -58,8 +58,7 @@ def fit(ask: Callable[[], Request], X: Any, weights: Any, comm: Any) -> tuple[Ou
     def check(peer: Peer | None = None) -> tuple[Request, Data]:
         request = ask()
         by_column = bool(request.options.columns or request.options.ignore or request.options.categorical)
-        data = Data.of(X, weights, by_column, may_be_empty=request.partial)
-        return request, data if request.options == AS_THEY_ARE else data.dense()
+        return request, Data.of(X, weights, by_column, may_be_empty=request.partial)
 
     transport: Transport
     if comm is None:
@@ -111,7 +110,7 @@ def _program(peer: Peer, data: Data, request: Request) -> Outcome:
 
 def _name_bad_cell(peer: Peer, data: Data, request: Request) -> None:
     """The engine only notices that a cell is unusable. The readers raise an error that says which."""
-    if request.options == AS_THEY_ARE and not peer.sync(more=not isinstance(data.numbers, np.ndarray)):
+    if request.options == AS_THEY_ARE:
         with data.prepared(peer, request.options, request.partial):
             pass
 

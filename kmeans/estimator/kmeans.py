@@ -81,6 +81,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     top_levels_ : dict from each categorical column to the clusters' most frequent levels
     """
 
+    cluster_centers_: NDArray[Any]
+    _centers_seen: NDArray[Any]  # what `cluster_centers_` held when `_predictor` was made
+    _predictor: Predictor
+
     def __init__(
         self,
         n_clusters: int | range | str = 8,
@@ -204,7 +208,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _describe_input(self, width: int, names: Sequence[str] | None) -> None:
         self.n_features_in_ = width
         if names is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.array(names, dtype=object)
 
@@ -241,12 +245,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo | {id(self.comm): self.comm}))
+        twin.__dict__.update(copy.deepcopy(vars(self), memo | {id(self.comm): self.comm}))
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

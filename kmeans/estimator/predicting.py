@@ -95,13 +95,9 @@ class Predictor:
                 return dataset
 
         if self._as_they_are and data.numbers is not None and width == self.model.preparation.width:
-            try:
+            with contextlib.suppress(InputError):  # then the readers fill the missing cell, drop its row or name it
                 run(lambda peer: fill(PlainRows(peer, data)), Threads(threads))
                 return out
-            except InputError:
-                if not isinstance(data.numbers, np.ndarray):
-                    raise
-        data = data.dense()  # the readers fill a missing cell, drop its row or name it
         dataset = run(prepare_and_fill, Threads(threads))[0]
         return dataset.spread(out[: dataset.count], 0, count, dropped)
 

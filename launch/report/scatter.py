@@ -36,7 +36,8 @@ def scatter(model: Model) -> tuple[Figure, str]:
     figure = Figure(figsize=(11, 3 if preparation.width == 1 else 5.6))
     axes = figure.subplots()
     axes.scatter(
-        *points.T,
+        points[:, 0],
+        points[:, 1],
         s=np.clip(30_000 / max(len(points), 1), 7, 34),
         c=cluster_colors(cells[:, 2].astype(np.int64)),
         alpha=0.75,
@@ -45,7 +46,13 @@ def scatter(model: Model) -> tuple[Figure, str]:
     )
     area = float(np.clip(6_000 / k, 5, 130))
     axes.scatter(
-        *centers.T, s=area, c=RED, marker="X" if k <= 200 else "o", edgecolors="white", linewidths=area**0.5 / 10
+        centers[:, 0],
+        centers[:, 1],
+        s=area,
+        c=RED,
+        marker="X" if k <= 200 else "o",
+        edgecolors="white",
+        linewidths=area**0.5 / 10,
     ).set_rasterized(k > _MOST_NUMBERED)
     if k <= _MOST_NUMBERED:
         outline = [withStroke(linewidth=2.5, foreground="white")]
