@@ -68,15 +68,11 @@ class Data:
 class PlainRows:
     """The `Rows` of numbers that are clustered as they are. Other types and layouts are converted block by block."""
 
-    def __init__(self, peer: Peer, data: Data, partial: bool = False) -> None:
-        """With `partial`, each peer holds its own rows, and this is collective."""
+    def __init__(self, data: Data) -> None:
         self._numbers, self._weights, self._names = data.numbers, data.weights, data.names
         self.count, self.width = data.shape
         self.dtype, self.weighted = row_dtype(data.numbers.dtype), data.weights is not None
-        self.own = range(self.count * peer.rank // peer.size, self.count * (peer.rank + 1) // peer.size)
         self.held: range | None = None
-        if partial:
-            self._join(peer)
 
     def read(self, start: int, stop: int) -> Block:
         first = 0 if self.held is None else self.held.start
@@ -92,8 +88,8 @@ class PlainRows:
             return plain
         return dataclasses.replace(plain, columns=tuple(distinct_names(self._names)), named=True)
 
-    def _join(self, peer: Peer) -> None:
-        """Ranks without rows have no say in the width or the type."""
+    def join(self, peer: Peer) -> None:
+        """Collective: make these rows this rank's part of those of all. Ranks without rows have no say in the width or the type."""
         told = peer.share(np.array([[self.count, self.width, self.dtype.itemsize, self.weighted]], np.int64))
         counts, (_, widths, itemsizes, weighted) = told[:, 0], told[told[:, 0] > 0].T
         if len(set(widths)) != 1:
@@ -102,10 +98,10 @@ class PlainRows:
         if self.count and weighted.any() and not self.weighted:
             raise InputError(f"rank {peer.rank} has no sample_weight, but others have; pass it on all or on none")
         first = int(counts[: peer.rank].sum())
-        self.own = self.held = range(first, first + self.count)
+        self.held = range(first, first + self.count)
         self.count, self.width, self.weighted = int(counts.sum()), int(widths[0]), bool(weighted.any())
         self.dtype = np.dtype(f"f{itemsizes.max()}")
-        if not self.own:
+        if not self.held:
             self._numbers, self._weights = np.empty((0, self.width), self.dtype), np.empty(0) if self.weighted else None
             self._names = self._names if self._names and len(self._names) == self.width else None
 

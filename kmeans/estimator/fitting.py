@@ -19,7 +19,7 @@ from peermeans.kmeans.clustering import RESTART
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.estimator.data import Data, PlainRows
 from peermeans.kmeans.inputs import Dataset, InputOptions, Preparation
-from peermeans.kmeans.inputs.exchange import share_json
+from peermeans.kmeans.inputs.exchange import even_parts, share_json
 from peermeans.kmeans.model import Model, build_model
 from peermeans.kmeans.picture import take_picture
 from peermeans.kmeans.plan import useful_threads
@@ -94,9 +94,12 @@ def _program(peer: Peer, data: Data, request: Request) -> Outcome:
     if request.partial:
         request, plain, single = _agree(peer, request, plain, single or not data.shape[0])
     if plain:
-        rows = PlainRows(peer, data, request.partial)
+        rows = PlainRows(data)
+        if request.partial:
+            rows.join(peer)
+        own = even_parts(rows.count, peer.size)[peer.rank] if rows.held is None else rows.held
         settings, fitted = _fit(peer, rows, data, request)
-        labels, centers = fitted.labels(rows.own.start, rows.own.stop), fitted.clustering.centers
+        labels, centers = fitted.labels(own.start, own.stop), fitted.clustering.centers
         picture = take_picture(peer, rows, centers, labels if request.partial or peer.size == 1 else None)
         return Outcome(
             Model(centers, rows.preparation, settings, fitted.clustering, picture=picture), labels, single, []

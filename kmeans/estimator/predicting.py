@@ -1,7 +1,11 @@
 """Applying a model to new rows, on as many threads as pay."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,17 +13,21 @@ from numpy.typing import DTypeLike, NDArray
 
 from peermeans.bsp import Peer, Threads, run
 from peermeans.kmeans.arrays import Doubles, Ints
+from peermeans.kmeans.buffers import frozen, round_up, zeros
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.estimator.data import Data, PlainRows
 from peermeans.kmeans.inputs import Dataset, InputOptions
 from peermeans.kmeans.inputs.matrix import blocks
+from peermeans.kmeans.kernels.all_pairs import CENTERS, ROWS, distances_to_all
 from peermeans.kmeans.model import Model
 from peermeans.kmeans.nearest import Nearest
 from peermeans.kmeans.rows import Block
 
 Answer: TypeAlias = Callable[[Block, NDArray[Any]], None]  # fills one line of its second argument for each row
 
-_THREAD_WORK = 1 << 22  # multiplications that take about as long as starting a thread
+_THREAD_WORK = 1 << 24  # multiplications in finding labels that take about as long as waking a thread
+_EXACT_COST = 8  # of a term of an exact distance, in those multiplications
+_MOST_HELPERS = 1024
 
 
 class Predictor:
@@ -29,7 +37,7 @@ class Predictor:
         self.model, self._nearest = model, Nearest(model.centers)
         made = model.preparation
         self.uses_all_columns = not made.categories and made.positions == tuple(range(made.input_width))
-        self._as_they_are = self.uses_all_columns and not made.changes_rows and made.weights is None
+        self._is_simple = self.uses_all_columns and made.weights is None and made.metric == "euclidean"
 
     def __reduce__(self) -> tuple[type["Predictor"], tuple[Model]]:
         return Predictor, (self.model,)
@@ -42,10 +50,9 @@ class Predictor:
 
     def distances(self, data: Data, threads: int) -> NDArray[Any]:
         def answer(block: Block, out: NDArray[Any]) -> None:
-            squares = self._nearest.all_squared_distances(block.values)
-            if not np.isfinite(squares[:, 0]).all():
-                raise InputError("the rows hold a missing (NaN) or infinite value")
-            np.sqrt(squares, out=out)
+            scratch = np.empty((block.values.shape[1], ROWS)), np.empty((ROWS, CENTERS), out.dtype)
+            distances_to_all(frozen(block.values), self._panels, *scratch, out)
+            _check_finite(out[:, 0], block)
 
         dtype = np.float32 if data.single else np.float64
         return self._each_row(data, answer, dtype, (len(self.model.centers),), np.nan, threads)
@@ -53,10 +60,10 @@ class Predictor:
     def several(self, data: Data, count: int, threads: int) -> tuple[Ints, Doubles]:
         def answer(block: Block, out: Doubles) -> None:
             out[:, 0], squares = self._nearest.several(block.values, count)
-            if not np.isfinite(squares[:, 0]).all():
-                raise InputError("the rows hold a missing (NaN) or infinite value")
-            np.sqrt(squares, out=out[:, 1])
+            _check_finite(np.sqrt(squares, out=out[:, 1]), block)
 
+        if not isinstance(count, Integral) or not 1 <= count <= len(self.model.centers):
+            raise InputError(f"count must be a whole number from 1 to {len(self.model.centers):,}, not {count!r}")
         both = self._each_row(data, answer, np.float64, (2, count), np.nan, threads)
         return np.nan_to_num(both[:, 0], nan=-1).astype(np.int32), both[:, 1].copy()
 
@@ -81,28 +88,61 @@ class Predictor:
         weighted: bool = False,
     ) -> NDArray[Any]:
         """One answer for each input row."""
-        (count, width), k = data.shape, len(self.model.centers)
-        threads = max(1, min(threads, count * (width + 8) * (k + 16) // _THREAD_WORK))
+        (count, width), made = data.shape, self.model.preparation
+        work = count * (width + 8) * (len(self.model.centers) + 16) * (_EXACT_COST if shape else 1)
+        threads = max(1, min(threads, work // _THREAD_WORK + 1, count))
         out = np.empty((count, *shape), dtype)
+        if not count:
+            return out
 
-        def fill(rows: PlainRows | Dataset) -> None:
-            for start, stop in blocks(rows.own, max(rows.width, 4 * out[0].size)):
-                answer(rows.read(start, stop), out[start:stop])
+        def fill(read: Callable[[int, int], Block], rows: range) -> None:
+            for start, stop in blocks(rows, made.width):
+                answer(read(start, stop), out[start:stop])
+
+        def read_as_complete(start: int, stop: int) -> Block:
+            values, weights = plain.read(start, stop)
+            return Block(made.apply(values, values[:, :0], complete=True), weights)
 
         def prepare_and_fill(peer: Peer) -> Dataset:
-            with self._prepared(peer, data, weighted) as dataset:
-                fill(dataset)
+            with data.prepared(peer, InputOptions(), preparation=made if weighted else made.unweighted()) as dataset:
+                fill(dataset.read, dataset.own)
                 return dataset
 
-        if self._as_they_are and data.numbers is not None and width == self.model.preparation.width:
+        if self._is_simple and data.numbers is not None and width == made.width:
+            plain = PlainRows(data)
             with contextlib.suppress(InputError):  # then the readers fill the missing cell, drop its row or name it
-                run(lambda peer: fill(PlainRows(peer, data)), Threads(threads))
+                _in_parts(functools.partial(fill, read_as_complete), count, threads)
                 return out
         dataset = run(prepare_and_fill, Threads(threads))[0]
         return dataset.spread(out[: dataset.count], 0, count, dropped)
 
-    @contextlib.contextmanager
-    def _prepared(self, peer: Peer, data: Data, weighted: bool) -> Iterator[Dataset]:
-        preparation = self.model.preparation if weighted else self.model.preparation.unweighted()
-        with data.prepared(peer, InputOptions(), preparation=preparation) as dataset:
-            yield dataset
+    @functools.cached_property
+    def _panels(self) -> Doubles:
+        k, width = self.model.centers.shape
+        padded, panels = np.zeros((round_up(k, CENTERS), width)), zeros((-(-k // CENTERS), width, CENTERS), np.float64)
+        padded[:k] = self.model.centers
+        panels[:] = padded.reshape(-1, CENTERS, width).transpose(0, 2, 1)
+        return panels
+
+
+def _check_finite(distances: NDArray[Any], block: Block) -> None:
+    if not np.isfinite(distances).all() and not np.isfinite(block.values).all():
+        raise InputError("the rows hold a missing (NaN) or infinite value")
+
+
+def _in_parts(work: Callable[[range], None], count: int, threads: int) -> None:
+    first, *rest = (range(count * part // threads, count * (part + 1) // threads) for part in range(threads))
+    tasks = [_helpers(os.getpid()).submit(work, part) for part in rest]
+    try:
+        work(first)
+    finally:
+        if tasks:
+            wait(tasks)
+    for task in tasks:
+        task.result()
+
+
+@functools.cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Threads that last, as each keeps its tables of the centers. A forked process has none of them, and starts anew."""
+    return ThreadPoolExecutor(_MOST_HELPERS, "peermeans")
