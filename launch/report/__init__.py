@@ -25,8 +25,8 @@ def check_plot_path(path: PathLike) -> None:
 
 
 def write_report(path: PathLike, model: Model, title: str) -> None:
-    """The page of one model."""
-    write_page(path, [Run.of_model(title, model)])
+    """The page of one model. `title` names its input; the folders in that name are not the reader's business."""
+    write_page(path, [Run.of_model(Path(title).name, model)])
 
 
 def write_page(path: PathLike, runs: Sequence[Run]) -> None:

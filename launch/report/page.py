@@ -14,6 +14,7 @@ from peermeans.launch.report import clusters, curves, words
 from peermeans.launch.report.canvas import cluster_colors, data_url, style
 from peermeans.launch.report.runs import Run
 from peermeans.launch.report.scatter import scatter
+from peermeans.launch.terminal import size
 
 _MOST_LISTED = 1_024  # ranks, restarts or values of k
 
@@ -25,7 +26,7 @@ def render(runs: Sequence[Run]) -> str:
             colors = map(to_hex, cluster_colors(np.arange(len(runs))))
             chart = data_url(curves.overlay(runs))
             return _template("comparison.html").render(runs=list(zip(runs, colors, strict=True)), overlay=chart)
-        return _template("run.html").render(_parts(runs[0]))
+        return _template("run.html").render(_parts(runs[0]), most_listed=_MOST_LISTED)
 
 
 def _parts(run: Run) -> dict[str, Any]:
@@ -49,7 +50,6 @@ def _parts_of_result(model: Model, found: Clustering) -> dict[str, Any]:
         "profile": contrast.profile() if few else None,
         "spread": None if few else data_url(curves.cluster_spread(found.sizes, mse)),
         "over_k": found.k_choice and data_url(curves.scores_over_k(found.k_choice.scores, k)),
-        "most_listed": _MOST_LISTED,
     }
 
 
@@ -66,6 +66,6 @@ def _template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shown = (words.number, words.whole, words.percent, words.size, words.duration, words.name, words.stop_reason)
+    shown = (words.number, words.whole, words.percent, size, words.duration, words.name, words.stop_reason)
     environment.filters |= {function.__name__: function for function in shown} | {"of": _share}
     return environment.get_template(name)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peermeans.kmeans.arrays import Records
+from peermeans.kmeans.arrays import Longs, Records
 from peermeans.kmeans.model import Model
 from peermeans.kmeans.progress import STEP
 
@@ -15,6 +15,7 @@ class Run:
     history: Records  # progress.STEP
     model: Model | None = None
     notice: str = ""  # of a run that has not finished: how things stand
+    sizes: Longs | None = None  # of its clusters so far
 
     @classmethod
     def of_model(cls, name: str, model: Model) -> "Run":

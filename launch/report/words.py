@@ -41,12 +41,6 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share == 0 or share >= 0.01 else f"{100 * share:.2g}%"
 
 
-def size(amount: float) -> str:
-    """Of bytes."""
-    power = min(int(math.log10(max(amount, 1))) // 3, 4)
-    return f"{number(amount / 1000**power, 3)} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
-
-
 def duration(seconds: float) -> str:
     return f"{number(seconds * 1000, 3)} ms" if seconds < 1 else f"{number(seconds, 3)} s"
 
