@@ -1,5 +1,6 @@
 """Delimited text, parsed a chunk at a time."""
 
+import re
 from collections.abc import Collection, Iterator
 from itertools import islice, zip_longest
 
@@ -15,6 +16,7 @@ from peermeans.kmeans.inputs.records import BLANKS, NEWLINE, QuotingError, Recor
 from peermeans.kmeans.inputs.sources import Piece, Source
 from peermeans.kmeans.inputs.text import Text
 
+_IDLE_LINE = re.compile(rb"\n(?:[ \t\r,;]*|#[ #].*)(?=\n)")
 _CELLS_PER_STEP = 1 << 17  # held as Python strings at a time
 
 
@@ -33,8 +35,10 @@ class TextTable:
         for offset, chunk in self._chunks(piece):
             # With decimal commas Polars still reads 1.234 as a fraction.
             tried = floats if floats and not (self._layout.spelling.decimal == "," and b"." in chunk) else set()
-            frame = self._parse_regular(chunk, tried)
-            if frame is None and tried and (frame := self._parse_regular(chunk, set())) is not None:
+            frame, tidy = self._parse_regular(chunk, tried), chunk
+            if frame is None and len(tidy := _without_idle_lines(chunk)) < len(chunk):
+                frame = self._parse_regular(tidy, tried)
+            if frame is None and tried and (frame := self._parse_regular(tidy, set())) is not None:
                 floats = set()  # the file has missing or dressed numbers, and its next chunk will too
             for part in [frame] if frame is not None else self._parse_irregular(chunk, offset):
                 yield Batch(part, self._layout.spelling)
@@ -139,6 +143,14 @@ class TextTable:
             f"{self._text.place(offset, record.line)} has {len(cells):,} cell{'s' * (len(cells) != 1)} where the table "
             f"has {width:,}; {advice}, or check --separator and --skip-lines"
         )
+
+
+def _without_idle_lines(chunk: bytes) -> bytes:
+    """Take out blank lines and plain comments, unless one of them could be part of a quoted cell."""
+    data = np.frombuffer(chunk, np.uint8)
+    if b'"' in chunk and (quoted(data) & (data == NEWLINE)).any():
+        return chunk
+    return _IDLE_LINE.sub(b"", b"\n" + chunk)[1:]
 
 
 def _has_blank_row(frame: pl.DataFrame, floats: Collection[str]) -> bool:

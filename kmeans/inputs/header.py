@@ -65,7 +65,8 @@ def _title_notes(count: int) -> list[str]:
 
 def _is_units(sample: Sample, row: Record) -> bool:
     filled = [cell for cell in row.cells if cell.strip(FILLER)]
-    return len(filled) > 1 and all(map(_UNIT.fullmatch, filled)) and not sample.count(filled)[0]
+    enough = len(filled) > 1 or len(sample.numeric) < sample.width > 2
+    return enough and all(map(_UNIT.fullmatch, filled)) and not sample.count(filled)[0]
 
 
 def is_marked_data(record: Record, width: int, text_first: bool) -> bool:

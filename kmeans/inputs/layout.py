@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.cells import FILLER, PADDING, WITH_COMMA, WITH_POINT, Spelling
@@ -96,7 +95,11 @@ def _classify(name: str, cells: Sequence[str], spelling: Spelling) -> Column:
     """A few words among numbers leave a column numeric, so that they are reported and the column is not lost."""
     numbers, words = Counter[str](), Counter[str]()
     for cell, count in Counter(cells).items():
-        if not spelling.is_missing(cell):
+        if (
+            cell.lstrip("-").replace(".", "", 1).isdecimal() and not spelling.missing
+        ):  # the usual case, without patterns
+            numbers[cell] = count
+        elif not spelling.is_missing(cell):
             (numbers if spelling.is_number(cell) else words)[cell] = count
     column = Column(name)
     if numbers and (numbers.total() >= words.total() or len(numbers) > len(words)):
@@ -110,7 +113,10 @@ def _find_decimal(name: str, numeric: dict[str, list[str]], separator: str) -> s
     votes = Counter[str]()
     doubts: dict[str, tuple[str, str]] = {}
     for column, cells in numeric.items():
-        for cell in islice((cell for cell in cells if "," in cell or "." in cell), 200):
+        enough = votes.total() + 10
+        for cell in (cell for cell in cells if "," in cell or "." in cell):
+            if votes.total() == enough:
+                break
             point, comma = WITH_POINT.match(cell), WITH_COMMA.match(cell)
             if point and comma:
                 doubts.setdefault("," if "," in cell else ".", (column, cell))

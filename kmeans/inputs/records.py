@@ -56,7 +56,8 @@ def split(text: str, separator: str) -> Iterator[Record]:
 
 def quoted(data: Bytes, already: bool = False) -> Flags:
     """Which bytes lie between quotes."""
-    return np.logical_xor.accumulate(data == QUOTE) ^ already
+    lengths = np.diff(np.flatnonzero(data == QUOTE), prepend=0, append=len(data))
+    return np.repeat(np.arange(len(lengths)) % 2 != already, lengths)
 
 
 def squeeze(chunk: bytes) -> bytes:

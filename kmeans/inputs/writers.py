@@ -27,7 +27,7 @@ def write_table(path: Path, batches: Iterator[Batch]) -> None:
     elif suffix == ".xlsx":
         _write_sheet(path, (batch.frame for batch in batches))
     else:
-        with gzip.open(path, "wb", compresslevel=1) if suffix == ".gz" else path.open("wb") as file:
+        with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) if suffix == ".gz" else path.open("wb") as file:
             write_text(file, batches, tabs=bool({".tsv", ".tab"} & {part.lower() for part in path.suffixes[-2:]}))
 
 

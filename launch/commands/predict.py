@@ -27,7 +27,9 @@ from peermeans.launch.terminal import show
 )
 @click.option("--top", type=click.IntRange(1), default=1, metavar="M", help="Give the M nearest centers of each row.")
 @click.option("--with-rows", is_flag=True, help="In a table, put the input's own columns before the labels.")
-@click.option("--missing", type=click.Choice(MISSING_RULES), help="For missing cells.  [default: as in the fit]")
+@click.option(
+    "--missing", "rule", type=click.Choice(MISSING_RULES), help="For missing cells.  [default: as in the fit]"
+)
 @parsing_options
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: one for each core]")
 @click.option("-q", "--quiet", is_flag=True, help="Print errors only.")
@@ -37,7 +39,7 @@ def command(
     output: str,
     top: int,
     with_rows: bool,
-    missing: str | None,
+    rule: str | None,
     input_options: InputOptions,
     threads: int | None,
     quiet: bool,
@@ -53,7 +55,7 @@ def command(
     model = load_model(result, details=False)
     if top > len(model.centers):
         raise InputError(f"--top is {top:,}, but {result} has only {len(model.centers):,} clusters")
-    preparation = dataclasses.replace(model.preparation.unweighted(), missing=missing or model.preparation.missing)
+    preparation = dataclasses.replace(model.preparation.unweighted(), missing=rule or model.preparation.missing)
 
     def program(peer: Peer) -> None:
         speaks = peer.rank == 0 and not quiet
