@@ -1,9 +1,11 @@
 """Saving and loading result files."""
 
 import contextlib
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -95,9 +97,39 @@ def publish_labels(
 
 @contextlib.contextmanager
 def create_file(path: Path) -> Iterator[h5py.File]:
-    """A new HDF5 file in the oldest form that has checksums on its structure, which any reader from 1.8 on opens."""
-    with path.open("w+b") as stream, h5py.File(stream, "w", libver=("v108", "v108")) as file:
-        yield file
+    """A new HDF5 file, in the oldest form that has checksums on all its structure."""
+    with _PatientFile(path, "w+") as stream:
+        try:
+            with h5py.File(stream, "w", libver=("v110", "v110")) as file:
+                yield file
+        finally:
+            if stream.failure is not None:
+                raise stream.failure
+
+
+class _PatientFile(io.FileIO):
+    """Keeps a failed write to itself until HDF5 has closed the file, as HDF5 crashes when a disk runs full."""
+
+    failure: BaseException | None = None
+
+    def write(self, data: Any) -> int:
+        whole = rest = memoryview(data).cast("B")
+        with self._noting_failure():
+            while rest and self.failure is None:
+                rest = rest[super().write(rest) :]
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._noting_failure():
+            return super().truncate(size)
+        return 0
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:  # Ctrl-C as well
+            self.failure = self.failure or error
 
 
 def load_model(path: PathLike, details: bool = True) -> Model:

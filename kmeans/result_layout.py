@@ -1,6 +1,7 @@
 """What stands where in a result file. docs/result-format.md says the same for people."""
 
 import dataclasses
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,6 +29,7 @@ def write_model(file: h5py.File, model: Model) -> None:
     file.attrs.update(format=FORMAT, format_version=VERSION, k=len(model.centers))
     _write_settings(file, model.settings)
     model.preparation.save(file.create_group("preparation"))
+    file["preparation"].attrs["crc32"] = _checksum(model.preparation)
     _put(file, "columns", np.array(model.preparation.columns, h5py.string_dtype()))
     _put(file, "centers", model.preparation.to_input_units(model.centers))
     if model.preparation.scales is None and not model.preparation.categories:
@@ -63,6 +65,8 @@ def write_labels(file: h5py.File, count: int, blocks: Iterable[Ints]) -> None:
 def read_model(file: h5py.File, details: bool) -> Model:
     """Read what `write_model` wrote. Damage shows as one of the errors that h5py and NumPy raise."""
     preparation = Preparation.load(file["preparation"])
+    if file["preparation"].attrs["crc32"] != _checksum(preparation):
+        raise ValueError("/preparation does not match its checksum")
     k = int(file.attrs["k"])
     centers = _get(file, "prepared_centers", np.float64, k, preparation.width)
     if not k or not np.isfinite(centers).all():
@@ -81,6 +85,18 @@ def read_model(file: h5py.File, details: bool) -> Model:
 
 def read_labels(file: h5py.File) -> Ints | None:
     return _get(file, "labels", np.int32, None) if "labels" in file else None
+
+
+def _checksum(made: Preparation) -> int:
+    """HDF5 has none for text, and a changed level or mean would give wrong labels without a word."""
+    texts = [*made.columns, made.weights or "", *(text for c in made.categories for text in (c.name, *c.levels))]
+    numbers = [
+        made.positions,
+        made.means,
+        () if made.scales is None else made.scales,
+        *(c.fill for c in made.categories),
+    ]
+    return zlib.crc32("\0".join(texts).encode() + np.concatenate(numbers).astype("<f8").tobytes())
 
 
 def _write_settings(file: h5py.File, settings: Settings) -> None:

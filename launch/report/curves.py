@@ -67,7 +67,7 @@ def overlay(runs: Sequence[Run]) -> Figure:
             axes.plot(lines[field], lines["wcss"], color=color, marker="o", markersize=5, markevery=slice(-1, None))
     by_iteration.set(title="WCSS by iteration", xlabel="iteration")
     by_iteration.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    by_time.set(title="WCSS by time", xlabel="seconds")
+    by_time.set(title="WCSS by time", xlabel="seconds", xlim=(0, None))
     _value_axis(by_iteration, np.concatenate([run.history["wcss"] for run in runs]))
     return figure
 
@@ -113,6 +113,6 @@ def _value_axis(axes: Axes, values: Doubles) -> None:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if most < 300 * least else (1,)))
         axes.yaxis.set_minor_formatter(NullFormatter())
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(value)))
+        axes.yaxis.set_major_formatter("{x:,.8g}" if most < 1e7 else "{x:.0e}")
     else:
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.measurement(value, most - least)))

@@ -38,7 +38,7 @@ def whole(value: int) -> str:
 def percent(share: float) -> str:
     if not math.isfinite(share):
         return "\N{EN DASH}"
-    return f"{share:.1%}" if share == 0 or share >= 0.01 else f"{100 * share:.2g}%"
+    return f"{share:.1%}" if share == 0 or 0.01 <= share < 10 else f"{number(100 * share, 2)}%"
 
 
 def duration(seconds: float) -> str:
