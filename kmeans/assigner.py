@@ -8,13 +8,13 @@ import numpy as np
 
 from peermeans.kmeans.arrays import Doubles, Ints
 from peermeans.kmeans.buffers import frozen, round_up, zeros
-from peermeans.kmeans.kernels.codes import CHUNK, Frame
+from peermeans.kmeans.kernels.codes import CHUNK, MOST_COLUMNS, Frame
 from peermeans.kmeans.kernels.cpu import HAS_BYTE_PRODUCTS, LANES, REGISTER, TILE
+from peermeans.kmeans.kernels.prepare import PARTS
 from peermeans.kmeans.kernels.reassign import reassign
-from peermeans.kmeans.kernels.score import Work
-from peermeans.kmeans.kernels.state import COUNTS, FACTS, UNTOUCHED, WORK, Points, Rivals, Scratch, Verdicts
+from peermeans.kmeans.kernels.state import COUNTS, FACTS, UNTOUCHED, WORK, Points, Rivals, Scratch, Verdicts, Work
 from peermeans.kmeans.kernels.sums import Grid, Tally
-from peermeans.kmeans.kernels.table import FAR, PANEL, ByteTable, Table, move_centers
+from peermeans.kmeans.kernels.table import PADDING2, PANEL, ByteTable, Table, move_centers
 from peermeans.kmeans.neighbors import neighbor_order
 
 _E = lambda n, v: int(os.environ.get(n, v))
@@ -35,7 +35,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, k: int, width: int, most_groups: int) -> "Shape":
-        in_bytes = HAS_BYTE_PRODUCTS and width >= _E("BW", 40) and k >= _E("BK", 32)
+        in_bytes = HAS_BYTE_PRODUCTS and MOST_COLUMNS >= width >= _E("BW", 40) and k >= _E("BK", 32)
         steps = width // 4 if in_bytes else width  # instructions per center and vector of rows
         worth_a_bound = max(_E("GMIN", 16), _E("GW", 1024) // (steps + 4))
         groups = max(1, min(most_groups, k // worth_a_bound))
@@ -92,10 +92,10 @@ def _table(centers: Doubles, shape: Shape) -> Table:
         position=position,
         group=position // np.int32(shape.group_size),
         cluster=cluster,
-        norm2=np.full(positions, FAR),
+        norm2=np.full(positions, PADDING2),
         floats=np.zeros((positions // TILE, width, TILE), np.float32),
         group_size=shape.group_size,
-        margin=np.float32(1.1 * (2 * width + 16) * 2.0**-24),
+        margin=np.float32(1.1 * (3 * width + 16) * 2.0**-24),
     )
 
 
@@ -105,6 +105,7 @@ def _byte_table(centers: Doubles, shape: Shape) -> ByteTable:
         words=np.zeros((tiles, -(-width // 4), TILE), np.int32),
         bias=np.zeros((tiles, -(-width // CHUNK), TILE), np.int32),
         step=np.zeros(tiles * TILE, np.float32),
+        coarsest=np.zeros(tiles, np.float32),
         limits=np.zeros(2, np.float32),
         scratch=np.zeros(round_up(width, REGISTER) // 4, np.int32),
     )
@@ -115,11 +116,14 @@ def _work(width: int, shape: Shape) -> Work:
     scratch = Scratch(
         due=np.zeros(block + LANES, np.int32),
         lowest=zeros(block, np.float32),
-        row=zeros(round_up(width, REGISTER), np.float32),
+        own=zeros(block, np.int32),
+        rows=zeros((REGISTER, round_up(width, REGISTER)), np.float32),
+        partial=zeros((PARTS * REGISTER, REGISTER), np.float32),
         codes=zeros((block * shape.in_bytes, words), np.int32),
-        tile=zeros(max(width, words) * LANES, np.float32),
+        tile=zeros(max(width + 3, words) * LANES, np.float32),
         scores=zeros(PANEL * LANES, np.float32),
-        lanes=zeros(6 * LANES, np.float32),
+        lanes=zeros(6 * REGISTER, np.float32),
+        places=zeros(LANES, np.int64),
         counts=np.zeros(COUNTS, np.int64),
     )
     return Work(

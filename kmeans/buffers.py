@@ -21,8 +21,8 @@ def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """A read-only view. Numba compiles anew for writable arrays, so all rows reach the kernels in this form."""
-    view = np.require(array, requirements="CAE").view()
-    view.flags.writeable = False
+    view = (array if array.flags.aligned and array.flags.c_contiguous else array.copy()).view(np.ndarray)
+    view.setflags(write=False)
     return view
 
 

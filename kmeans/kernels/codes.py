@@ -18,6 +18,7 @@ from peermeans.kmeans.kernels.vectors import (
     load_up_to,
     multiply_add,
     splat,
+    sqrt,
     store,
     total,
 )
@@ -27,7 +28,8 @@ f32 = np.float32
 # Without VNNI, byte products are summed in 16 bits, CHUNK columns at a time. The codes of a chunk are at most
 # CHUNK_LENGTH + 4 long after rounding, and 181 * 181 < 2**15, so the true sum fits and wrapping around loses nothing.
 # A row's bytes stay below 128 there, because the instruction saturates a pair of products.
-CHUNK = 16384 if HAS_VNNI else 64
+MOST_COLUMNS = 1 << 16  # whose byte products fit in 32 bits
+CHUNK = MOST_COLUMNS if HAS_VNNI else 64
 CHUNK_LENGTH = 177
 ROW_PEAK = 127 if HAS_VNNI else 63
 ROW_ZERO = ROW_PEAK + 1  # a row's bytes are unsigned
@@ -57,27 +59,20 @@ def framed_columns(values: Values, row: int, column: int, frame: Frame) -> Vecto
 
 
 @inlined
-def encode(floats: Singles, start: int, width: int, peak: int, zero: int, codes: Ints, at: int) -> tuple[f32, f32, f32]:
-    """Write floats[start:start + width] as bytes from word `at` on, so that x = step * (byte - zero) + lost.
+def byte_step(highest: Vector, longest2: Vector, peak: int) -> Vector:
+    """The finest step for rows with this greatest magnitude, and this greatest squared length of a chunk."""
+    step = greater(highest * f32(1 / peak), f32(_LEAST_STEP))
+    return step if HAS_VNNI else greater(sqrt(longest2) * f32(1 / CHUNK_LENGTH), step)
 
-    Returns |x|^2, step and |lost|. The floats are padded with zeros to whole registers.
-    """
-    highest, norm2, longest2 = splat(f32(0), REGISTER), f32(0), f32(0)
-    for chunk in range(0, width, CHUNK):
-        squares = splat(f32(0), REGISTER)
-        for i in range(chunk, min(chunk + CHUNK, width), REGISTER):
-            x = load(floats, start + i, REGISTER)
-            squares, highest = multiply_add(x, x, squares), greater(absolute(x), highest)
-        chunk2 = total(squares)
-        norm2, longest2 = norm2 + chunk2, max(longest2, chunk2)
-    step = max(greatest(highest) * f32(1 / peak), f32(_LEAST_STEP))
-    if not HAS_VNNI:
-        step = max(step, np.sqrt(longest2) * f32(1 / CHUNK_LENGTH))
-    inverse, rounder, lost2 = f32(1) / step, f32(_ROUNDER + zero), splat(f32(0), REGISTER)
+
+@inlined
+def write_bytes(floats: Singles, width: int, scale: tuple[f32, f32], zero: int, codes: Ints) -> Vector:
+    """Write x = step * (byte - zero) + lost, given the step and its inverse. Returns lanes that add up to |lost|^2."""
+    (step, inverse), rounder, lost2 = scale, f32(_ROUNDER + zero), splat(f32(0), REGISTER)
     for i in range(0, width, REGISTER):
-        x = load(floats, start + i, REGISTER)
+        x = load(floats, i, REGISTER)
         rounded = multiply_add(x, inverse, rounder)
-        store(codes, at + (i >> 2), convert(bits_as(rounded, np.int32), np.int8))
+        store(codes, i >> 2, convert(bits_as(rounded, np.int32), np.int8))
         lost = multiply_add(rounded - rounder, -step, x)
         lost2 = multiply_add(lost, lost, lost2)
-    return norm2, step, np.sqrt(total(lost2))
+    return lost2

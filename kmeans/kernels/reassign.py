@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from peermeans.kmeans.arrays import Ints
-from peermeans.kmeans.kernels.codes import ROW_PEAK, ROW_ZERO, Frame, encode, framed_columns
+from peermeans.kmeans.arrays import Ints, Values
+from peermeans.kmeans.kernels.codes import Frame
 from peermeans.kmeans.kernels.compiler import inlined, kernel, step
 from peermeans.kmeans.kernels.cpu import LANES, REGISTER
 from peermeans.kmeans.kernels.distance import reference
-from peermeans.kmeans.kernels.score import Work, score_group
+from peermeans.kmeans.kernels.prepare import prepare
+from peermeans.kmeans.kernels.score import score_group
 from peermeans.kmeans.kernels.settle import settle
 from peermeans.kmeans.kernels.state import (
     ERROR,
@@ -24,6 +25,7 @@ from peermeans.kmeans.kernels.state import (
     WORK,
     Points,
     Scratch,
+    Work,
 )
 from peermeans.kmeans.kernels.sums import Grid, Tally, add_number, move_row
 from peermeans.kmeans.kernels.table import DOWN, FAR, FLOOR2, UP, ByteTable, Table
@@ -66,10 +68,10 @@ def reassign(
         counts[SCORED] = counts[REFERENCES] = 0
         due = _loosen_bounds(block, table, scratch)
         if due and (in_bytes or groups > 1):
-            _prepare(block, table, coded, frame, scratch, due, in_bytes)
+            prepare(block, table, coded, frame, scratch, due, in_bytes)
         for group in range(groups if due else 0):
             score_group(block, table, coded, frame, work, group, _list_due(block, group, scratch), in_bytes)
-        settle(block, table, frame, work.rivals, work.verdicts, counts)
+        settle(block, table, frame, work)
         counts[WORK] += counts[SCORED] + 32 * (due + counts[REFERENCES]) + len(values)
         moved = _account(block, table, work, tally, grid, movers, moved, start)
         if not in_bytes:
@@ -93,6 +95,12 @@ def _append(slots: Ints, count: int, first: int, chosen: int, rows: int) -> int:
     return count
 
 
+@inlined
+def _prefetch_next(array: Values, at: int) -> None:
+    for line in range(0, LANES, 16):
+        prefetch(array, at + line)
+
+
 @step
 def _loosen_bounds(block: Points, table: Table, scratch: Scratch) -> int:
     """A center that drifts by s comes at most s nearer or goes s farther. Lists the rows whose bounds now cross."""
@@ -103,6 +111,7 @@ def _loosen_bounds(block: Points, table: Table, scratch: Scratch) -> int:
         drift, bounds = table.group_drift[group], group * block.stride
         for first in range(0, rows, LANES):
             lower = load(block.lower, bounds + first, LANES)
+            _prefetch_next(block.lower, bounds + first + rows)
             if drift > 0:
                 lower = multiply_add(lower, DOWN, -drift)
                 store(block.lower, bounds + first, lower)
@@ -110,36 +119,10 @@ def _loosen_bounds(block: Points, table: Table, scratch: Scratch) -> int:
     for first in range(0, rows, LANES):
         upper = (load(block.upper, first, LANES) + gather(table.drift, -NO_CLUSTER, block.labels, first, LANES)) * UP
         store(block.upper, first, upper)
+        _prefetch_next(block.upper, first + rows)
+        _prefetch_next(block.labels, first + rows)
         due = _append(scratch.due, due, first, lane_bits(load(scratch.lowest, first, LANES) <= upper), rows)
     return due
-
-
-@step
-def _prepare(
-    block: Points, table: Table, coded: ByteTable, frame: Frame, scratch: Scratch, due: int, in_bytes: bool
-) -> None:
-    """Measure each due row's distance to its own center anew, and encode the row if it is still due."""
-    width, padded, words = block.values.shape[1], table.framed.shape[1], scratch.codes.shape[1]
-    for entry in range(due):
-        slot, ahead = item(scratch.due, entry), item(scratch.due, min(entry + 4, due - 1))
-        own, squares = item(block.labels, slot), splat(f32(0), REGISTER)
-        for column in range(0, width, REGISTER):
-            prefetch(block.values, ahead * width + column)
-            x = framed_columns(block.values, slot, column, frame)
-            store(scratch.row, column, x)
-            gap = x - load(table.framed, max(own, 0) * padded + column, REGISTER)
-            squares = multiply_add(gap, gap, squares)
-        if own != NO_CLUSTER:  # going into the frame moves x and c by at most 2**-24 of their lengths
-            rough = np.sqrt(total(squares) * (f32(1) + table.margin) + FLOOR2)
-            block.upper[slot] = rough * UP + table.lengths[own] * f32(2**-22)
-        if in_bytes and scratch.lowest[slot] <= block.upper[slot]:
-            norm2, row_step, lost = encode(scratch.row, 0, width, ROW_PEAK, ROW_ZERO, scratch.codes, slot * words)
-            # x.c - coded x . coded c = lost x . c + coded x . lost c, here in units of the center's step
-            error = lost * coded.limits[0] + (np.sqrt(norm2) + lost) * coded.limits[1]
-            facts = (slot + 1) * words - FACTS
-            store(scratch.codes, facts + NORM2, splat(norm2, 1))
-            store(scratch.codes, facts + STEP, splat(row_step, 1))
-            store(scratch.codes, facts + ERROR, splat(error, 1))
 
 
 @step

@@ -1,21 +1,19 @@
 """The filters: lower bounds on the distances from LANES rows to a group of centers, in float32 or bytes."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from peermeans.kmeans.arrays import Ints, Singles, Values
-from peermeans.kmeans.kernels.codes import CHUNK, Frame, in_frame
+from peermeans.kmeans.arrays import Ints, Longs, Singles, Values
+from peermeans.kmeans.kernels.across import lay_codes_across, lay_floats_across
+from peermeans.kmeans.kernels.codes import CHUNK, Frame
 from peermeans.kmeans.kernels.compiler import inlined, step
-from peermeans.kmeans.kernels.cpu import HAS_BYTE_PRODUCTS, LANES, REGISTER, TILE
+from peermeans.kmeans.kernels.cpu import HAS_BYTE_PRODUCTS, HAS_VNNI, LANES, TILE
 from peermeans.kmeans.kernels.settle import settle
-from peermeans.kmeans.kernels.state import ERROR, FACTS, NORM2, RIVALS, SCORED, STEP, Points, Rivals, Scratch, Verdicts
+from peermeans.kmeans.kernels.state import ERROR, FACTS, NORM2, RIVALS, SCORED, STEP, Points, Rivals, Scratch, Work
 from peermeans.kmeans.kernels.table import DOWN, FAR, FLOOR2, PANEL, UP, ByteTable, Table
 from peermeans.kmeans.kernels.vectors import (
     Vector,
-    add_products,
+    add_byte_products,
     bits_as,
-    columns,
     convert,
     gather,
     greater,
@@ -25,10 +23,13 @@ from peermeans.kmeans.kernels.vectors import (
     load,
     lowest_bit,
     multiply_add,
+    prefetch,
     splat,
-    splat_each,
+    splat_tile,
     sqrt,
     store,
+    store_tile,
+    two_least,
     where,
     whole_sums,
 )
@@ -36,13 +37,7 @@ from peermeans.kmeans.kernels.vectors import (
 f32 = np.float32
 
 _LONGEST2 = f32(2.0**110)  # beyond this a score could overflow
-_BASE, _UPPER2, _BEST2, _SECOND2, _BOUND2, _WINNER = (n * LANES for n in range(6))  # offsets in Scratch.lanes
-
-
-class Work(NamedTuple):
-    scratch: Scratch
-    rivals: Rivals
-    verdicts: Verdicts
+_PLACES = np.arange(PANEL, dtype=np.int32)
 
 
 @step
@@ -52,40 +47,43 @@ def score_group(
     """Set the due rows' lower bounds for one group, and list the centers that may be nearer than their own."""
     scratch, margin = work.scratch, table.margin
     slots, lanes = scratch.due, scratch.lanes
+    positions = scratch.own if len(table.group_drift) > 1 else points.labels  # one group keeps the clusters' order
     first = group * table.group_size
     stop = min(first + table.group_size, len(table.cluster))
     facts = (scratch.codes.shape[1] - FACTS) * LANES
+    widen = f32(1 + 2**-16) / (f32(1) - f32(4) * margin)  # the 2**-16 covers the bits that a score gives to its place
     scratch.counts[SCORED] += due * (stop - first)
     for at in range(0, due, LANES):
         if HAS_BYTE_PRODUCTS and in_bytes:
-            _lay_codes_across(scratch.codes, slots, at, scratch.tile)
-            norm2, error = (
-                load(scratch.tile, facts + NORM2 * LANES, LANES),
-                load(scratch.tile, facts + ERROR * LANES, LANES),
-            )
+            lay_codes_across(scratch.codes, slots, at, scratch.tile)
+            norm2 = load(scratch.tile, facts + NORM2 * LANES, LANES)
+            error = load(scratch.tile, facts + ERROR * LANES, LANES)
         else:
-            norm2, error = _lay_floats_across(points.values, frame, slots, at, scratch.tile), splat(f32(0), LANES)
+            norm2, error = lay_floats_across(points.values, frame, slots, at, min(at + 2 * LANES, due), scratch.tile), splat(f32(0), LANES)
         norm2 = where(norm2 > _LONGEST2, f32(np.nan), norm2)  # with NaN, the filter rules nothing out
-        own, upper = gather(points.labels, 0, slots, at, LANES), gather(points.upper, 0, slots, at, LANES)
+        own, upper = gather(positions, 0, slots, at, LANES), gather(points.upper, 0, slots, at, LANES)
         real = (1 << min(LANES, due - at)) - 1
-        # score + base <= distance^2 <= (score + base + doubt) / (1 - 4 margin), as |c|^2 <= 2 |x|^2 + 2 distance^2
+        # score <= distance^2 <= (score + doubt) / (1 - 4 margin), because |c|^2 <= 2 |x|^2 + 2 distance^2
         base, doubt = norm2 * (f32(1) - margin) - FLOOR2, norm2 * (f32(6) * margin) + f32(2) * FLOOR2
-        widen = UP / (f32(1) - f32(4) * margin)
         upper2 = before2 = upper * upper * UP
         bound2 = splat(FAR, LANES)
         for panel in range(first, stop, PANEL):
             end = min(panel + PANEL, stop)
-            best, second, winner, coarsest = _score_panel(table, coded, scratch, panel, end, in_bytes)
-            best2, second2 = greater(best + base, f32(0)), greater(second + base, f32(0))
+            best, second, coarsest = _score_panel(table, coded, scratch, base, panel, end, in_bytes)
+            best2, second2, winner = _score_of(best), _score_of(second), (best & (PANEL - 1)) + panel
             upper2 = lesser(multiply_add(error, f32(4) * coarsest, best2 + doubt) * widen, upper2)
             other2 = where(winner == own, second2, best2)
             contested = lane_bits(other2 <= upper2) & real
             if contested:
-                if scratch.counts[RIVALS] + LANES * PANEL > len(work.rivals.slot):
-                    settle(points, table, frame, work.rivals, work.verdicts, scratch.counts)
-                store(lanes, 0, (base, upper2, best2, second2, other2, bits_as(winner, f32)))
-                _list_rivals(points, table, work, at, contested, panel, end)
-                other2 = load(lanes, _BOUND2, LANES)
+                if scratch.counts[RIVALS] + LANES * PANEL >= len(work.rivals.slot):
+                    settle(points, table, frame, work)
+                if lane_bits(second2 <= upper2) & contested:
+                    places, beyond2 = _places_within(scratch.scores, min(end, len(table.centers)) - panel, upper2)
+                else:
+                    places, beyond2 = splat(1, LANES) << convert(best & (PANEL - 1), np.int64), second2
+                store(scratch.places, 0, places)
+                _list_rivals(points, table, work, at, contested, panel)
+                other2 = where(other2 <= upper2, beyond2, other2)
             bound2 = lesser(other2, bound2)
         _lower_to(points.lower, group * points.stride, slots, at, sqrt(bound2) * DOWN, lanes)
         if lane_bits(upper2 < before2):
@@ -93,124 +91,87 @@ def score_group(
 
 
 @inlined
-def _lay_floats_across(values: Values, frame: Frame, slots: Ints, at: int, tile: Singles) -> Vector:
-    """Fill the tile with rows in the frame, and return their squared lengths."""
-    width = values.shape[1]
-    for lane in range(0, LANES, REGISTER):
-        if width < 4:
-            for column in range(width):
-                _put_floats(columns(values, column, slots, at + lane, 1), frame, column, lane, tile)
-        else:
-            for start in range(0, width, 4):
-                column = min(start, width - 4)  # the last four may overlap those before them
-                _put_floats(columns(values, column, slots, at + lane, 4), frame, column, lane, tile)
-    norm2 = splat(f32(0), LANES)
-    for column in range(width):
-        x = load(tile, column * LANES, LANES)
-        norm2 = multiply_add(x, x, norm2)
-    return norm2
-
-
-@inlined
-def _put_floats(vectors: tuple[Vector, ...], frame: Frame, column: int, lane: int, tile: Singles) -> None:
-    for vector in vectors:
-        store(tile, column * LANES + lane, in_frame(vector, splat(item(frame.shift, column), REGISTER), frame))
-        column += 1
-
-
-@inlined
-def _lay_codes_across(codes: Ints, slots: Ints, at: int, tile: Singles) -> None:
-    words = codes.shape[1]
-    whole = words & -REGISTER
-    for lane in range(0, LANES, REGISTER):
-        for word in range(0, whole, REGISTER):
-            for number, vector in enumerate(columns(codes, word, slots, at + lane, REGISTER)):
-                store(tile, (word + number) * LANES + lane, vector)
-        for word in range(whole, words, 4):
-            for number, vector in enumerate(columns(codes, word, slots, at + lane, 4)):
-                store(tile, (word + number) * LANES + lane, vector)
-
-
-@inlined
 def _score_panel(
-    table: Table, coded: ByteTable, scratch: Scratch, panel: int, end: int, in_bytes: bool
-) -> tuple[Vector, Vector, Vector, f32]:
-    """Scores |c|^2 - 2 x.c, or less. Returns the two least of each row, the winner and the panel's coarsest step."""
-    best, second, winner, coarsest = splat(FAR, LANES), splat(FAR, LANES), splat(np.int32(-1), LANES), f32(0)
+    table: Table, coded: ByteTable, scratch: Scratch, base: Vector, panel: int, end: int, in_bytes: bool
+) -> tuple[Vector, Vector, f32]:
+    """A score is at most the squared distance. Returns each row's two least, and the panel's coarsest byte step.
+
+    The two come as integers, whose order is that of positive floats, with the center's place in their low bits.
+    """
+    best = second = splat(np.int32(2**31 - 1), LANES)
+    coarsest = f32(0)
     for start in range(panel, end, TILE):
-        out = (start - panel) * LANES
+        norms2 = splat_tile(table.norm2, start, LANES, TILE) + base
         if HAS_BYTE_PRODUCTS and in_bytes:
-            coarsest = max(coarsest, _score_bytes(table, coded, scratch, start, out))
+            scores, coarsest = _score_bytes(coded, scratch, start, norms2), max(coarsest, item(coded.coarsest, start // TILE))
         else:
-            _score_floats(table, scratch, start, out)
-        for j in range(TILE):
-            score = load(scratch.scores, out + j * LANES, LANES)
-            winner = where(score < best, item(table.cluster, start + j), winner)
-            best, second = lesser(best, score), lesser(greater(best, score), second)
-    return best, second, winner, coarsest
+            scores = _score_floats(table, scratch, start, norms2)
+        store_tile(scratch.scores, (start - panel) * LANES, LANES, scores)
+        placed = (bits_as(scores, np.int32) & -PANEL) | splat_tile(_PLACES, start - panel, LANES, TILE)
+        best, second = two_least(best, second, placed)
+    return best, second, coarsest
 
 
 @inlined
-def _score_floats(table: Table, scratch: Scratch, start: int, out: int) -> None:
+def _score_of(placed: Vector) -> Vector:
+    return greater(bits_as(placed & -PANEL, f32), f32(0))
+
+
+@inlined
+def _score_floats(table: Table, scratch: Scratch, start: int, scores: Vector) -> Vector:
     width = table.floats.shape[1]
-    sums = splat_each(table.norm2, start, LANES)
     for i in range(width):
-        centers = splat_each(table.floats, start * width + i * TILE, LANES)
-        sums = add_products(sums, load(scratch.tile, i * LANES, LANES), centers)
-    store(scratch.scores, out, sums)
+        centers = splat_tile(table.floats, start * width + i * TILE, LANES, TILE)
+        scores = multiply_add(centers, load(scratch.tile, i * LANES, LANES), scores)
+    return scores
 
 
 @inlined
-def _score_bytes(table: Table, coded: ByteTable, scratch: Scratch, start: int, out: int) -> f32:
-    """By Cauchy-Schwarz, x.c <= c's step * (x's step * their bytes' product + x's error)."""
-    words, chunks = coded.words.shape[1], coded.bias.shape[1]
-    for chunk in range(chunks):
-        sums = splat_each(coded.bias, start * chunks + chunk * TILE, LANES)
-        for i in range(chunk * (CHUNK // 4), min((chunk + 1) * (CHUNK // 4), words)):
-            centers = splat_each(coded.words, start * words + i * TILE, LANES)
-            sums = add_products(sums, bits_as(load(scratch.tile, i * LANES, LANES), np.int32), centers)
-        for j, vector in enumerate(sums):
-            product = convert(whole_sums(vector), f32)
-            if chunk:
-                product = product + load(scratch.scores, out + j * LANES, LANES)
-            store(scratch.scores, out + j * LANES, product)
-    facts, coarsest = (scratch.codes.shape[1] - FACTS) * LANES, f32(0)
+def _score_bytes(coded: ByteTable, scratch: Scratch, start: int, norms2: Vector) -> Vector:
+    """By Cauchy-Schwarz, x.c <= c's step * (x's step * the product of their bytes + x's error)."""
+    products = _multiply_chunk(coded, scratch, start, 0)
+    for chunk in range(1, coded.bias.shape[1]):
+        products = products + _multiply_chunk(coded, scratch, start, chunk)
+    facts = (scratch.codes.shape[1] - FACTS) * LANES
     row_step, error = load(scratch.tile, facts + STEP * LANES, LANES), load(scratch.tile, facts + ERROR * LANES, LANES)
-    for j in range(TILE):
-        center_step = item(coded.step, start + j)
-        most = multiply_add(load(scratch.scores, out + j * LANES, LANES), row_step, error)
-        store(scratch.scores, out + j * LANES, multiply_add(most, f32(-2) * center_step, item(table.norm2, start + j)))
-        coarsest = max(coarsest, center_step)
-    return coarsest
+    most = multiply_add(convert(products, f32), row_step * f32(-2), error * f32(-2))
+    return multiply_add(most, splat_tile(coded.step, start, LANES, TILE), norms2)
 
 
 @inlined
-def _list_rivals(points: Points, table: Table, work: Work, at: int, contested: int, panel: int, end: int) -> None:
-    """List the centers that may be nearest for the contested rows, and bound the panel's other centers."""
-    scratch, rivals, lanes = work.scratch, work.rivals, work.scratch.lanes
+def _multiply_chunk(coded: ByteTable, scratch: Scratch, start: int, chunk: int) -> Vector:
+    words = coded.words.shape[1]
+    sums = splat_tile(coded.bias, start * coded.bias.shape[1] + chunk * TILE, LANES, TILE)
+    for i in range(chunk * (CHUNK // 4), min((chunk + 1) * (CHUNK // 4), words)):
+        centers = splat_tile(coded.words, start * words + i * TILE, LANES, TILE)
+        sums = add_byte_products(sums, bits_as(load(scratch.tile, i * LANES, LANES), np.int32), centers)
+    return whole_sums(sums)
+
+
+@inlined
+def _places_within(scores: Singles, count: int, upper2: Vector) -> tuple[Vector, Vector]:
+    """For each row, a bit for each of the panel's centers that may be nearest, and the least score of the others."""
+    places, beyond2 = splat(0, LANES), splat(FAR, LANES)
+    for place in range(count):
+        score = load(scores, place * LANES, LANES)
+        beyond = score > upper2
+        places, beyond2 = where(beyond, places, places | (1 << place)), where(beyond, lesser(score, beyond2), beyond2)
+    return places, beyond2
+
+
+@inlined
+def _list_rivals(points: Points, table: Table, work: Work, at: int, contested: int, panel: int) -> None:
+    scratch, rivals = work.scratch, work.rivals
     count = scratch.counts[RIVALS]
     while contested:
         lane, contested = lowest_bit(contested), contested & (contested - 1)
-        slot, upper2, bound2 = item(scratch.due, at + lane), lanes[_UPPER2 + lane], lanes[_SECOND2 + lane]
-        if bound2 > upper2:
-            count = _add_rival(rivals, count, slot, f32(lanes[_WINNER + lane]).view(np.int32), lanes[_BEST2 + lane])
-        else:
-            own, base, bound2 = item(points.labels, slot), lanes[_BASE + lane], FAR
-            for position in range(panel, min(end, len(table.centers))):
-                lower2 = item(scratch.scores, (position - panel) * LANES + lane) + base
-                if lower2 > upper2:
-                    bound2 = min(bound2, lower2)
-                elif item(table.cluster, position) != own:
-                    count = _add_rival(rivals, count, slot, item(table.cluster, position), lower2)
-        lanes[_BOUND2 + lane] = bound2
+        slot, places = item(scratch.due, at + lane), item(scratch.places, lane)
+        while places:
+            place, places = lowest_bit(places), places & (places - 1)
+            rivals.slot[count], rivals.cluster[count] = slot, item(table.cluster, panel + place)
+            store(rivals.lower, count, sqrt(greater(load(scratch.scores, place * LANES + lane, 1), f32(0))) * DOWN)
+            count += item(table.cluster, panel + place) != item(points.labels, slot)
     scratch.counts[RIVALS] = count
-
-
-@inlined
-def _add_rival(rivals: Rivals, count: int, slot: int, cluster: int, lower2: f32) -> int:
-    rivals.slot[count], rivals.cluster[count] = slot, cluster
-    rivals.lower[count] = np.sqrt(lower2) * DOWN if lower2 > 0 else f32(0)
-    return count + 1
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 from peermeans.kmeans.arrays import Longs
 from peermeans.kmeans.kernels.codes import Frame
-from peermeans.kmeans.kernels.compiler import step
+from peermeans.kmeans.kernels.compiler import inlined, step
 from peermeans.kmeans.kernels.distance import reference
 from peermeans.kmeans.kernels.state import (
     NO_CLUSTER,
@@ -12,16 +12,32 @@ from peermeans.kmeans.kernels.state import (
     UNTOUCHED,
     Points,
     Rivals,
+    Work,
     Verdicts,
 )
-from peermeans.kmeans.kernels.table import Table, at_least, at_most
+from peermeans.kmeans.kernels.table import FAR, Table, at_least, at_most
+from peermeans.kmeans.kernels.vectors import item, lesser, splat, store
+
+
+@inlined
+def _drop_beaten(points: Points, table: Table, rivals: Rivals, count: int) -> int:
+    """Later panels have ruled out many rivals. Which ones is hard to predict, so this loop has no branch."""
+    left = 0
+    for entry in range(count):
+        slot, rival, lower = item(rivals.slot, entry), item(rivals.cluster, entry), item(rivals.lower, entry)
+        beaten, place = lower > item(points.upper, slot), item(table.group, rival) * points.stride + slot
+        store(points.lower, place, lesser(splat(lower if beaten else FAR, 1), item(points.lower, place)))
+        rivals.slot[left], rivals.cluster[left], rivals.lower[left] = slot, rival, lower
+        left += not beaten
+    return left
 
 
 @step
-def settle(points: Points, table: Table, frame: Frame, rivals: Rivals, verdicts: Verdicts, counts: Longs) -> None:
+def settle(points: Points, table: Table, frame: Frame, work: Work) -> None:
     """Let each rival challenge its row's center. The loser's distance joins the lower bound of its group."""
+    rivals, verdicts, counts = work.rivals, work.verdicts, work.scratch.counts
     touched, references = counts[TOUCHED], 0
-    for entry in range(counts[RIVALS]):
+    for entry in range(_drop_beaten(points, table, rivals, counts[RIVALS])):
         slot, loser, lower = rivals.slot[entry], rivals.cluster[entry], rivals.lower[entry]
         if lower <= points.upper[slot]:
             rival, holder = loser, points.labels[slot]
@@ -29,7 +45,7 @@ def settle(points: Points, table: Table, frame: Frame, rivals: Rivals, verdicts:
                 verdicts.was[slot], verdicts.now2[slot], verdicts.touched[touched] = holder, -1.0, slot
                 touched += 1
             if holder == NO_CLUSTER:
-                points.labels[slot] = rival
+                points.labels[slot], work.scratch.own[slot] = rival, table.position[rival]
                 continue
             rival2 = reference(points.values, slot, table.centers, rival)
             lower, references = at_most(rival2, frame), references + 1
@@ -38,7 +54,8 @@ def settle(points: Points, table: Table, frame: Frame, rivals: Rivals, verdicts:
                 if holder2 < 0:
                     holder2 = verdicts.was2[slot] = reference(points.values, slot, table.centers, holder)
                 if rival2 < holder2 or (rival2 == holder2 and rival < holder):
-                    points.labels[slot], loser, lower = rival, holder, at_most(holder2, frame)
+                    points.labels[slot], work.scratch.own[slot] = rival, table.position[rival]
+                    loser, lower = holder, at_most(holder2, frame)
                 verdicts.now2[slot] = min(rival2, holder2)
                 points.upper[slot] = min(points.upper[slot], at_least(verdicts.now2[slot], frame))
         place = table.group[loser] * points.stride + slot

@@ -44,12 +44,21 @@ class Scratch(NamedTuple):
 
     due: Ints  # a list of slots
     lowest: Singles  # by place in the block: the least of the row's lower bounds
-    row: Singles  # one row in the frame
+    own: Ints  # by place in the block: the position of the row's center
+    rows: Singles  # REGISTER rows in the frame
+    partial: Singles  # vectors that are yet to be summed across their lanes
     codes: Ints  # by place in the block: a coded row
     tile: Singles  # words x LANES: rows across the lanes
     scores: Singles  # PANEL x LANES
     lanes: Singles  # a few vectors, to be read lane by lane
+    places: Longs  # by lane: a bit for each place in a panel
     counts: Longs  # see below
+
+
+class Work(NamedTuple):
+    scratch: Scratch
+    rivals: Rivals
+    verdicts: Verdicts
 
 
 RIVALS, TOUCHED, SCORED, REFERENCES, FLOAT_BLOCKS, PATIENCE, WORK, COUNTS = range(8)

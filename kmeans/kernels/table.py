@@ -9,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from peermeans.kmeans.arrays import Doubles, Ints, Singles
-from peermeans.kmeans.kernels.codes import CENTER_PEAK, CHUNK, ROW_ZERO, Frame, encode
+from peermeans.kmeans.kernels.codes import CENTER_PEAK, CHUNK, ROW_ZERO, Frame, byte_step, write_bytes
 from peermeans.kmeans.kernels.compiler import inlined, kernel
-from peermeans.kmeans.kernels.cpu import HAS_VNNI, TILE
+from peermeans.kmeans.kernels.cpu import HAS_VNNI, REGISTER, TILE
 from peermeans.kmeans.kernels.distance import reference
-from peermeans.kmeans.kernels.vectors import item
+from peermeans.kmeans.kernels.vectors import absolute, greater, greatest, item, load, splat, total
 
 f32 = np.float32
 
 PANEL = 64
 FAR = f32(np.inf)
+PADDING2 = f32(2.0**126)  # finite, so that a score can give its low bits to its place
 UP, DOWN = f32(1 + 2**-21), f32(1 - 2**-21)  # cover a few float32 roundings
 FLOOR2 = f32(2.0**-120)  # covers underflow in a squared distance, in the filters and in the reference
 FLOOR = f32(2.0**-60)
@@ -33,7 +34,7 @@ class Table(NamedTuple):
     position: Ints  # by cluster
     group: Ints  # by cluster
     cluster: Ints  # by position; -1 pads the last tile
-    norm2: Singles  # by position: |c|^2 * (1 - margin); FAR for padding
+    norm2: Singles  # by position: |c|^2 * (1 - margin); PADDING2 for padding
     floats: Singles  # tiles x columns x TILE: -2 c
     group_size: int
     margin: f32  # |x|^2 + |c|^2 - 2 x.c in float32 is within margin * (|x|^2 + |c|^2) of the true squared distance
@@ -45,6 +46,7 @@ class ByteTable(NamedTuple):
     words: Ints  # tiles x words x TILE
     bias: Ints  # tiles x chunks x TILE: takes the rows' ROW_ZERO out of the sums
     step: Singles  # by position
+    coarsest: Singles  # by tile: the largest step
     limits: Singles  # the most of |c| / step, and of |lost| / step, that any center has had
     scratch: Ints
 
@@ -92,8 +94,18 @@ def move_centers(table: Table, coded: ByteTable, frame: Frame, centers: Doubles,
 def _encode_center(table: Table, coded: ByteTable, cluster: int) -> None:
     position, width, words = table.position[cluster], table.centers.shape[1], coded.words.shape[1]
     tile, lane = position // TILE, position % TILE
-    _, step, lost = encode(table.framed, cluster * table.framed.shape[1], width, CENTER_PEAK, 0, coded.scratch, 0)
-    coded.step[position] = step
+    floats, highest, longest2 = table.framed[cluster], splat(f32(0), REGISTER), f32(0)
+    for chunk in range(0, width, CHUNK):
+        squares = splat(f32(0), REGISTER)
+        for i in range(chunk, min(chunk + CHUNK, width), REGISTER):
+            x = load(floats, i, REGISTER)
+            squares, highest = squares + x * x, greater(absolute(x), highest)
+        longest2 = max(longest2, total(squares))
+    step = greatest(byte_step(highest, splat(longest2, REGISTER), CENTER_PEAK))
+    lost = np.sqrt(total(write_bytes(floats, width, (step, f32(1) / step), 0, coded.scratch)))
+    coded.step[position], coded.coarsest[tile] = step, step
+    for other in range(tile * TILE, (tile + 1) * TILE):
+        coded.coarsest[tile] = max(coded.coarsest[tile], coded.step[other])
     coded.limits[0] = max(coded.limits[0], table.lengths[cluster] / step * (1 + table.margin))
     coded.limits[1] = max(coded.limits[1], lost / step * (1 + table.margin))
     for chunk in range(coded.bias.shape[1]):

@@ -1,7 +1,8 @@
 """Vector values for Numba: the only LLVM in the project.
 
-A vector has the usual operators, lane by lane, with a scalar on the right standing for all lanes. Offsets count
-elements from the start of a contiguous array. LLVM maps any number of lanes onto the registers that the CPU has.
+A vector has the usual operators, lane by lane. A *tile* is a few vectors that are worked on as one value, so that
+they stay in registers. A scalar operand stands for all lanes, and a vector for all of a tile's vectors. Offsets
+count elements from the start of a contiguous array. LLVM maps any number of lanes onto the CPU's registers.
 """
 
 import operator
@@ -14,7 +15,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from peermeans.kmeans.kernels.cpu import HAS_VNNI, REGISTER, TILE
+from peermeans.kmeans.kernels.cpu import HAS_VNNI, REGISTER
 
 Vector: TypeAlias = Any  # a value that exists in compiled code only
 _Typed: TypeAlias = tuple[Any, Callable[..., Any]]
@@ -23,12 +24,16 @@ _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any, lanes: int) -> None:
-        self.element, self.lanes = element, lanes
-        super().__init__(f"{element}x{lanes}")
+    def __init__(self, element: Any, lanes: int, count: int = 1) -> None:
+        self.element, self.lanes, self.count = element, lanes, count
+        super().__init__(f"{element}x{lanes}x{count}")
+
+    def of(self, element: Any) -> "_VectorType":
+        return _VectorType(element, self.lanes, self.count)
 
     @property
     def llvm(self) -> Any:
+        """The type of one vector."""
         if isinstance(self.element, types.Float):
             return ir.VectorType(ir.FloatType() if self.element.bitwidth == 32 else ir.DoubleType(), self.lanes)
         return ir.VectorType(ir.IntType(getattr(self.element, "bitwidth", 1)), self.lanes)
@@ -37,7 +42,7 @@ class _VectorType(types.Type):  # type: ignore[misc]
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: _VectorType) -> None:
-        super().__init__(manager, vector, vector.llvm)
+        super().__init__(manager, vector, vector.llvm if vector.count == 1 else ir.ArrayType(vector.llvm, vector.count))
 
 
 class _Code:
@@ -67,10 +72,16 @@ class _Code:
     def repeat(self, value: Any, lanes: int) -> Any:
         return self.pick([0] * lanes, self.build.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0)))
 
-    def spread(self, value: Any, kind: Any, vector: _VectorType) -> Any:
-        if isinstance(kind, _VectorType):
-            return value
-        return self.repeat(self.context.cast(self.build, value, kind, vector.element), vector.lanes)
+    def vectors(self, value: Any, kind: Any, like: _VectorType) -> list[Any]:
+        """An operand as one vector for each of `like`'s."""
+        if not isinstance(kind, _VectorType):
+            value = self.repeat(self.context.cast(self.build, value, kind, like.element), like.lanes)
+        elif kind.count > 1:
+            return list(cgutils.unpack_tuple(self.build, value, kind.count))
+        return [value] * like.count
+
+    def tile(self, vectors: list[Any]) -> Any:
+        return vectors[0] if len(vectors) == 1 else cgutils.pack_array(self.build, vectors)
 
     def join(self, parts: list[Any]) -> Any:
         while len(parts) > 1:
@@ -94,34 +105,52 @@ def _suffix(vector: _VectorType) -> str:
     return f"v{vector.lanes}{'f' if isinstance(vector.element, types.Float) else 'i'}{vector.element.bitwidth}"
 
 
-def _define_operator(function: Any, on_floats: str | None, on_integers: str) -> None:
-    compares = on_integers in ("<", "<=", ">", "==")
+def _lanewise(result: _VectorType, kinds: tuple[Any, ...], emit: Callable[..., Any], like: Any = None) -> _Typed:
+    """Apply `emit` to each vector of the operands. Scalars take the element type of `like`, or of the result."""
+
+    def each(code: _Code, *values: Any) -> Any:
+        operands = [code.vectors(value, kind, like or result) for value, kind in zip(values, kinds, strict=False)]
+        return code.tile([emit(code, *vectors) for vectors in zip(*operands, strict=True)])
+
+    return _emits(result(*kinds), each)
+
+
+def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
+    compares = on_floats in ("<", "<=", ">", "==")
+
+    def typed(left: _VectorType, right: Any) -> _Typed:
+        def emit(code: _Code, x: Any, y: Any) -> Any:
+            floating = isinstance(left.element, types.Float)
+            if compares:
+                return (code.build.fcmp_ordered if floating else code.build.icmp_signed)(on_floats, x, y)
+            return getattr(code.build, on_floats if floating else on_integers)(x, y)
+
+        return _lanewise(left.of(types.boolean) if compares else left, (left, right), emit, like=left)
 
     @infer_global(function)
     class Typing(AbstractTemplate):  # type: ignore[misc]
         def generic(self, arguments: Any, _: Any) -> Any:
-            left = arguments[0]
-            if isinstance(left, _VectorType):
-                return (_VectorType(types.boolean, left.lanes) if compares else left)(*arguments)
-            return None
+            return typed(*arguments)[0] if isinstance(arguments[0], _VectorType) else None
 
+    @lower_builtin(function, _VectorType, types.Any)  # type: ignore[untyped-decorator]
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right = signature.args
-        operands = arguments[0], _Code(context, builder).spread(arguments[1], right, left)
-        floating = isinstance(left.element, types.Float)
-        if compares:
-            return (builder.fcmp_ordered if floating else builder.icmp_signed)(on_integers, *operands)
-        return getattr(builder, on_floats if floating and on_floats else on_integers)(*operands)
-
-    lower_builtin(function, _VectorType, types.Any)(lower)
+        return typed(*signature.args)[1](context, builder, signature, arguments)
 
 
-_define_operator(operator.add, "fadd", "add")
-_define_operator(operator.sub, "fsub", "sub")
-_define_operator(operator.mul, "fmul", "mul")
-_define_operator(operator.truediv, "fdiv", "sdiv")
-for _function, _symbol in ((operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.eq, "==")):
-    _define_operator(_function, None, _symbol)
+for _operator in (
+    (operator.add, "fadd", "add"),
+    (operator.sub, "fsub", "sub"),
+    (operator.mul, "fmul", "mul"),
+    (operator.truediv, "fdiv", "sdiv"),
+    (operator.and_, "and_", "and_"),
+    (operator.or_, "or_", "or_"),
+    (operator.lshift, "shl", "shl"),
+    (operator.lt, "<", "<"),
+    (operator.le, "<=", "<="),
+    (operator.gt, ">", ">"),
+    (operator.eq, "==", "=="),
+):
+    _define_operator(*_operator)
 
 
 # Memory
@@ -157,16 +186,35 @@ def load_up_to(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> _Type
 
 
 @_primitive
-def store(_: Any, array: Any, offset: Any, vectors: Any) -> _Typed:
-    """Write the bytes of a vector, or of a tuple of vectors one after another."""
+def store(_: Any, array: Any, offset: Any, vector: Any) -> _Typed:
+    """Write a vector's bytes, whatever the array's type."""
 
     def emit(code: _Code, values: Any, at: Any, stored: Any) -> None:
-        parts = [stored] if isinstance(vectors, _VectorType) else cgutils.unpack_tuple(code.build, stored)
-        place = code.address(array, values, at, parts[0].type)
-        for number, part in enumerate(parts):
-            code.build.store(part, code.build.gep(place, [_I64(number)]), align=1)
+        code.build.store(stored, code.address(array, values, at, vector.llvm), align=1)
 
-    return _emits(types.none(array, types.int64, vectors), emit)
+    return _emits(types.none(array, types.int64, vector), emit)
+
+
+@_primitive
+def store_tile(_: Any, array: Any, offset: Any, stride: Any, tile: Any) -> _Typed:
+    def emit(code: _Code, values: Any, at: Any, step: Any, stored: Any) -> None:
+        for vector in code.vectors(stored, tile, tile):
+            code.build.store(vector, code.address(array, values, at, tile.llvm), align=1)
+            at = code.build.add(at, step)
+
+    return _emits(types.none(array, types.int64, types.int64, tile), emit)
+
+
+@_primitive
+def splat_tile(_: Any, array: Any, offset: Any, lanes: Any, count: Any) -> _Typed:
+    """A tile whose vector j has array[offset + j] in all lanes."""
+    tile = _VectorType(array.dtype, lanes.literal_value, count.literal_value)
+
+    def emit(code: _Code, values: Any, at: Any, *_: Any) -> Any:
+        items = [code.load(array, values, code.build.add(at, _I64(j))) for j in range(tile.count)]
+        return code.tile([code.repeat(value, tile.lanes) for value in items])
+
+    return _emits(tile(array, types.int64, lanes, count), emit)
 
 
 @_primitive
@@ -192,9 +240,9 @@ def gather(_: Any, array: Any, offset: Any, indices: Any, at: Any, lanes: Any) -
 
 @_primitive
 def columns(_: Any, table: Any, column: Any, rows: Any, at: Any, count: Any) -> _Typed:
-    """`count` neighboring columns of the rows listed from rows[at] on: a tuple of vectors with one row in each lane."""
+    """`count` neighboring columns of the rows listed from rows[at] on: a tile with one row in each lane."""
     width = count.literal_value
-    vector, piece = _VectorType(table.dtype, REGISTER), _VectorType(table.dtype, width)
+    tile, piece = _VectorType(table.dtype, REGISTER, width), _VectorType(table.dtype, width)
 
     def emit(code: _Code, values: Any, start: Any, listed: Any, first: Any, _: Any) -> Any:
         build = code.build
@@ -207,9 +255,9 @@ def columns(_: Any, table: Any, column: Any, rows: Any, at: Any, count: Any) -> 
             for i in (i for i in range(width) if not i & bit):
                 pair = vectors[i], vectors[i + bit]
                 vectors[i], vectors[i + bit] = code.pick(low, *pair), code.pick([n + bit for n in low], *pair)
-        return cgutils.pack_array(build, vectors)
+        return code.tile(vectors)
 
-    return _emits(types.UniTuple(vector, width)(table, types.int64, rows, types.int64, count), emit)
+    return _emits(tile(table, types.int64, rows, types.int64, count), emit)
 
 
 @_primitive
@@ -229,69 +277,76 @@ def splat(_: Any, value: Any, lanes: Any) -> _Typed:
     return _emits(vector(vector.element, lanes), lambda code, x, _: code.repeat(x, vector.lanes))
 
 
-def _function_of_lanes(name: str) -> Callable[..., Any]:
-    def define(_: Any, x: Any, y: Any, z: Any) -> _Typed:
-        def emit(code: _Code, *values: Any) -> Any:
-            operands = [code.spread(value, kind, x) for value, kind in zip(values, (x, y, z), strict=True)]
-            return code.call(f"llvm.{name}.{_suffix(x)}", x.llvm, *operands)
-
-        return _emits(x(x, y, z), emit)
-
-    return _primitive(define)
+def _llvm_function(name: str, *kinds: Any) -> _Typed:
+    result = max((kind for kind in kinds if isinstance(kind, _VectorType)), key=lambda kind: kind.count)
+    return _lanewise(result, kinds, lambda code, *xs: code.call(f"llvm.{name}.{_suffix(result)}", result.llvm, *xs))
 
 
-multiply_add = _function_of_lanes("fmuladd")  # x * y + z, rounded once or twice as suits the CPU: for filters only
-fma = _function_of_lanes("fma")  # x * y + z, rounded once on every CPU
+@_primitive
+def multiply_add(_: Any, x: Any, y: Any, z: Any) -> _Typed:
+    """x * y + z, rounded once or twice as suits the CPU: for filters only."""
+    return _llvm_function("fmuladd", x, y, z)
+
+
+@_primitive
+def fma(_: Any, x: Any, y: Any, z: Any) -> _Typed:
+    """x * y + z, rounded once on every CPU."""
+    return _llvm_function("fma", x, y, z)
 
 
 @_primitive
 def sqrt(_: Any, x: Any) -> _Typed:
-    return _emits(x(x), lambda code, value: code.call(f"llvm.sqrt.{_suffix(x)}", x.llvm, value))
+    return _llvm_function("sqrt", x)
 
 
 @_primitive
 def absolute(_: Any, x: Any) -> _Typed:
-    return _emits(x(x), lambda code, value: code.call(f"llvm.fabs.{_suffix(x)}", x.llvm, value))
+    return _llvm_function("fabs", x)
 
 
 def _choose(code: _Code, comparison: str, x: Any, y: Any) -> Any:
-    return code.build.select(code.build.fcmp_ordered(comparison, x, y), x, y)
+    compare = code.build.icmp_signed if isinstance(x.type.element, ir.IntType) else code.build.fcmp_ordered
+    return code.build.select(compare(comparison, x, y), x, y)
 
 
 @_primitive
 def lesser(_: Any, x: Any, y: Any) -> _Typed:
     """The lesser in each lane; y where x is NaN."""
-    return _emits(x(x, y), lambda code, a, b: _choose(code, "<", a, code.spread(b, y, x)))
+    return _lanewise(x, (x, y), lambda code, a, b: _choose(code, "<", a, b))
 
 
 @_primitive
 def greater(_: Any, x: Any, y: Any) -> _Typed:
     """The greater in each lane; y where x is NaN."""
-    return _emits(x(x, y), lambda code, a, b: _choose(code, ">", a, code.spread(b, y, x)))
+    return _lanewise(x, (x, y), lambda code, a, b: _choose(code, ">", a, b))
 
 
 @_primitive
 def where(_: Any, mask: Any, x: Any, y: Any) -> _Typed:
-    return _emits(y(mask, x, y), lambda code, chosen, a, b: code.build.select(chosen, code.spread(a, x, y), b))
+    return _lanewise(y, (mask, x, y), lambda code, chosen, a, b: code.build.select(chosen, a, b))
+
+
+def _retyped(x: Any, kind: Any, how: str) -> _Typed:
+    result = x.of(kind.instance_type)
+
+    def emit(code: _Code, value: Any, _: Any) -> Any:
+        return code.tile([getattr(code.build, how)(vector, result.llvm) for vector in code.vectors(value, x, x)])
+
+    return _emits(result(x, kind), emit)
 
 
 @_primitive
 def convert(_: Any, x: Any, kind: Any) -> _Typed:
-    """Floats or integers as floats of another type, or integers cut to their low bits."""
-    vector = _VectorType(kind.instance_type, x.lanes)
+    """Floats or integers as floats of another type, or integers as integers of another width."""
+    wider = kind.instance_type.bitwidth > x.element.bitwidth
     if isinstance(x.element, types.Float):
-        how = "fpext" if vector.element.bitwidth > x.element.bitwidth else "fptrunc"
-    elif isinstance(vector.element, types.Float):
-        how = "sitofp"
-    else:
-        how = "sext" if vector.element.bitwidth > x.element.bitwidth else "trunc"
-    return _emits(vector(x, kind), lambda code, value, _: getattr(code.build, how)(value, vector.llvm))
+        return _retyped(x, kind, "fpext" if wider else "fptrunc")
+    return _retyped(x, kind, "sitofp" if isinstance(kind.instance_type, types.Float) else "sext" if wider else "trunc")
 
 
 @_primitive
 def bits_as(_: Any, x: Any, kind: Any) -> _Typed:
-    vector = _VectorType(kind.instance_type, x.lanes)
-    return _emits(vector(x, kind), lambda code, value, _: code.build.bitcast(value, vector.llvm))
+    return _retyped(x, kind, "bitcast")
 
 
 @_primitive
@@ -303,7 +358,19 @@ def without_lowest_bit(_: Any, x: Any) -> _Typed:
         bits = code.build.bitcast(value, integers)
         return code.build.bitcast(code.build.and_(bits, code.build.sub(bits, integers([1] * x.lanes))), x.llvm)
 
-    return _emits(x(x), emit)
+    return _lanewise(x, (x,), emit)
+
+
+@_primitive
+def two_least(_: Any, least: Any, second: Any, tile: Any) -> _Typed:
+    """In each lane, the two least of `least`, `second` and the tile's vectors."""
+
+    def emit(code: _Code, low: Any, high: Any, values: Any) -> Any:
+        for vector in code.vectors(values, tile, tile):
+            low, high = _choose(code, "<", low, vector), _choose(code, "<", high, _choose(code, ">", low, vector))
+        return code.tile([low, high])
+
+    return _emits(types.UniTuple(least, 2)(least, second, tile), emit)
 
 
 # Across lanes
@@ -350,23 +417,31 @@ def greatest(_: Any, x: Any) -> _Typed:
     return _emits(x.element(x), lambda code, value: _fold(code, value, lambda a, b: _choose(code, ">", a, b)))
 
 
-# Tiles: a tuple of TILE vectors, one for each of TILE centers, with one row in each lane
+def _fold_tile(tile: _VectorType, combine: Callable[[_Code, Any, Any], Any]) -> _Typed:
+    def emit(code: _Code, value: Any) -> Any:
+        vectors = code.vectors(value, tile, tile)
+        while len(vectors) > 1:
+            vectors = [combine(code, a, b) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+        return vectors[0]
+
+    return _emits(_VectorType(tile.element, tile.lanes)(tile), emit)
 
 
 @_primitive
-def splat_each(_: Any, array: Any, offset: Any, lanes: Any) -> _Typed:
-    """A tile whose vector j has array[offset + j] in all lanes."""
-    vector = _VectorType(array.dtype, lanes.literal_value)
+def total_of_tile(_: Any, tile: Any) -> _Typed:
+    return _fold_tile(tile, lambda code, a, b: code.build.fadd(a, b))
 
-    def emit(code: _Code, values: Any, at: Any, _: Any) -> Any:
-        items = [code.load(array, values, code.build.add(at, _I64(j))) for j in range(TILE)]
-        return cgutils.pack_array(code.build, [code.repeat(value, vector.lanes) for value in items])
 
-    return _emits(types.UniTuple(vector, TILE)(array, types.int64, lanes), emit)
+@_primitive
+def greatest_of_tile(_: Any, tile: Any) -> _Typed:
+    return _fold_tile(tile, lambda code, a, b: _choose(code, ">", a, b))
+
+
+# Bytes, four to a word
 
 
 def _by_register(code: _Code, instruction: Callable[..., Any], *vectors: Any) -> Any:
-    return code.join([instruction(*parts) for parts in zip(*map(code.registers, vectors), strict=True)])
+    return code.join([instruction(code, *parts) for parts in zip(*map(code.registers, vectors), strict=True)])
 
 
 def _x86(code: _Code, names: dict[int, str], result: Any, *operands: Any) -> Any:
@@ -383,32 +458,17 @@ def _add_byte_products(code: _Code, sums: Any, unsigned: Any, signed: Any) -> An
 
 
 @_primitive
-def add_products(_: Any, sums: Any, rows: Any, centers: Any) -> _Typed:
-    """sums[j] + rows * centers[j], for tiles of floats, or of words that hold four bytes.
+def add_byte_products(_: Any, sums: Any, unsigned: Any, signed: Any) -> _Typed:
+    """Add the products of each word's bytes. Without VNNI a word holds two sums of 16 bits, which wrap around."""
+    return _lanewise(sums, (sums, unsigned, signed), lambda code, *xs: _by_register(code, _add_byte_products, *xs))
 
-    The rows' bytes are unsigned and the centers' signed. Without VNNI a word holds two sums of 16 bits that wrap around.
-    """
 
-    def emit(code: _Code, before: Any, row: Any, tile: Any) -> Any:
-        pairs = zip(cgutils.unpack_tuple(code.build, before), cgutils.unpack_tuple(code.build, tile), strict=True)
-        if isinstance(rows.element, types.Float):
-            after = [code.call(f"llvm.fmuladd.{_suffix(rows)}", rows.llvm, row, c, s) for s, c in pairs]
-        else:
-            after = [_by_register(code, lambda *parts: _add_byte_products(code, *parts), s, row, c) for s, c in pairs]
-        return cgutils.pack_array(code.build, after)
-
-    return _emits(sums(sums, rows, centers), emit)
+def _whole_sums(code: _Code, words: Any) -> Any:
+    halves, names = ir.VectorType(_I16, 2 * REGISTER), {8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}
+    return _x86(code, names, words.type, code.build.bitcast(words, halves), halves([1] * halves.count))
 
 
 @_primitive
 def whole_sums(_: Any, sums: Any) -> _Typed:
-    """A vector of `add_products`' byte sums as 32-bit integers."""
-
-    def emit(code: _Code, words: Any) -> Any:
-        halves, names = ir.VectorType(_I16, 2 * REGISTER), {8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}
-        ones = halves([1] * halves.count)
-        if HAS_VNNI:
-            return words
-        return _by_register(code, lambda w: _x86(code, names, w.type, code.build.bitcast(w, halves), ones), words)
-
-    return _emits(sums(sums), emit)
+    """The sums of `add_byte_products` as 32-bit integers."""
+    return _lanewise(sums, (sums,), lambda code, words: words if HAS_VNNI else _by_register(code, _whole_sums, words))
