@@ -37,7 +37,7 @@ class Shape(NamedTuple):
     def of(cls, k: int, width: int, most_groups: int) -> "Shape":
         in_bytes = HAS_BYTE_PRODUCTS and MOST_COLUMNS >= width >= _E("BW", 40) and k >= _E("BK", 32)
         steps = width // 4 if in_bytes else width  # instructions per center and vector of rows
-        worth_a_bound = max(_E("GMIN", 16), _E("GW", 1024) // (steps + 4))
+        worth_a_bound = max(_E("GMIN", 16), _E("GW", 2048) // (steps + 4))
         groups = max(1, min(most_groups, k // worth_a_bound))
         group_size = round_up(-(-k // groups), TILE)
         block = round_up(min(_E("BLOCK", 2048), (_E("BB", 1 << 19)) // width + 1), LANES)

@@ -14,7 +14,7 @@ from peermeans.kmeans.journal import Journal
 from peermeans.kmeans.labels import Labels
 from peermeans.kmeans.progress import Checkpoint, Watcher
 from peermeans.kmeans.rows import Rows
-from peermeans.kmeans.search import search
+from peermeans.kmeans.search import Search
 from peermeans.kmeans.settings import Resources, Settings
 from peermeans.kmeans.survey import MOST_COLUMNS
 
@@ -50,8 +50,8 @@ def fit(
     began, waited, sent = time.perf_counter(), peer.seconds_waiting, peer.bytes_sent
     journal = Journal(peer, watcher, last_k, resume)
     job = Job(peer, rows, last_k, resources, given, spherical=settings.metric == "cosine")
-    found = search(job, journal, settings)
-    squares, means = found.solution.squares, job.loop.ledger.means
+    found = Search(job, journal, settings).run()
+    squares, means = job.loop.squares(), job.loop.ledger.means
     if empty := int((means.weights == 0).sum()):
         k = len(means.weights)
         cause = f"there are only {k - empty:,} distinct rows" if squares.wcss == 0 else "the run stopped early"
@@ -81,9 +81,8 @@ def evaluate(peer: Peer, rows: Rows, centers: Doubles, resources: Resources = _D
     """Collective: how these rows fall into the clusters of fixed centers."""
     _check_width(rows, centers)
     job = Job(peer, rows, len(centers), Resources(memory=resources.memory), centers, spherical=False)
-    loop = job.loop_for(centers)
-    loop.iterate(centers)
-    return Totals(loop.ledger.means.sizes, loop.ledger.means.weights, loop.sum_squares(centers).by_cluster)
+    loop = job.assign_to(np.array(centers, np.float64, order="C"))
+    return Totals(loop.ledger.means.sizes, loop.ledger.means.weights, loop.squares().by_cluster)
 
 
 def _check_width(rows: Rows, centers: Doubles | None) -> None:

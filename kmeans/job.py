@@ -35,6 +35,15 @@ class Job:
 
     def loop_for(self, centers: Doubles) -> Loop:
         """The loop for this many centers. While k stays the same, so do the rows' labels and bounds."""
-        if self._loop is None or len(self._loop.placement.owner) != len(centers):
+        if self._loop is None or len(self._loop.centers) != len(centers):
             self._loop = Loop(self.peer, self.store, self.post, self._survey, centers, self.spherical)
         return self._loop
+
+    def assign_to(self, centers: Doubles) -> Loop:
+        """Collective: see that the rows have the labels of these centers, without a log line."""
+        fresh = self._loop is None or len(self._loop.centers) != len(centers)
+        loop = self.loop_for(centers)
+        if fresh or not np.array_equal(loop.centers, centers):
+            loop.start_from(centers, regroup=False)
+            loop.iterate(centers)
+        return loop

@@ -12,6 +12,8 @@ from peermeans.kmeans.progress import STEP, Checkpoint, Step, StoppedError, Watc
 
 T = TypeVar("T")
 
+_BEST_FIRST = "best.centers", "refined.centers", "run.centers"
+
 
 class Journal:
     """Besides the log, it keeps `state`: whatever the parts of a fit need in order to go on from the last line.
@@ -63,7 +65,7 @@ class Journal:
         history = self.history()
         lines = {f"history.{name}": history[name].copy() for name in Step._fields}
         entries = {**self.state, **lines, "history.sizes": np.array(self._sizes, np.int64)}
-        entries["centers"] = self.state.get("best.centers", self.state["run.centers"])
+        entries["centers"] = next(self.state[key] for key in _BEST_FIRST if key in self.state)
         return {name: np.asarray(value) for name, value in entries.items()}
 
     def history(self) -> Records:

@@ -1,6 +1,7 @@
 """One run of Lloyd's algorithm: iterate, log, and stop or go on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,23 +9,30 @@ import numpy as np
 
 from peermeans.kmeans.arrays import Doubles
 from peermeans.kmeans.draw import Coverage
+from peermeans.kmeans.job import Job
 from peermeans.kmeans.journal import Journal
 from peermeans.kmeans.loop import Loop, Outcome
-from peermeans.kmeans.progress import StoppedError
-from peermeans.kmeans.totals import Squares
+from peermeans.kmeans.progress import PHASES, StoppedError
 
 _MOST_WEAR = 2.0**10  # the running WCSS is measured anew before its rounding errors could reach this many ulps
+import os
+_E = lambda n, v: float(os.environ.get(n, v))
+_HOPE = _E("HOPE", 10)  # a trial ends when this many more steps like its last would not reach its target
 
 
 class Rules(NamedTuple):
     max_iter: int
     tol: float
     min_improvement: float
+    target: float = math.inf  # give up when the WCSS is unlikely to fall below this
 
 
-class Solution(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Solution:
     centers: Doubles
-    squares: Squares
+    weights: Doubles
+    cluster_wcss: Doubles
+    wcss: float
     iterations: int
     stop_reason: str
 
@@ -40,48 +48,49 @@ class _Run:
     stop_reason: str = ""
 
 
-def lloyd(loop: Loop, journal: Journal, centers: Doubles, rules: Rules, phase: int) -> Solution:
-    """Collective. Goes on with the journal's unfinished run, if it holds one."""
+def lloyd(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rules, phase: str) -> Solution:
+    """Collective. If the journal holds an unfinished run, this goes on with it and does not call `start`."""
     resumed = journal.recall("run", _Run)
-    run, squares = resumed or _Run(centers), None
-    loop.ledger.start_from(run.centers)
-    fresh = loop.is_fresh
+    run = resumed or _Run(start())
+    loop = job.loop_for(run.centers)
+    fresh = loop.start_from(run.centers, regroup=phase == "lloyd")
     outcome = loop.iterate(run.centers, journal.watcher.wants_stop())
     if resumed is None:
         run.wcss, run.wear = outcome.wcss_change, 0.0 if fresh else math.inf
-        squares = _close_line(loop, journal, run, outcome, _stop_reason(run, outcome, rules), phase)
+        _close_line(loop, journal, run, outcome, _stop_reason(run, outcome, rules), phase)
     while not run.stop_reason:
         before, update = run.wcss, outcome.update
-        settled = rules.tol > 0 and not update.empty and update.shift2 <= rules.tol * _variance(loop, journal, run)
+        settled = rules.tol > 0 and update.shift2 <= rules.tol * _variance(loop, journal)
         run.centers, run.updates = _next_centers(loop, update.empty), run.updates + 1
         outcome = loop.iterate(run.centers, journal.watcher.wants_stop())
         run.wcss += outcome.wcss_change - (update.excess - update.next_excess)
         run.wear += before + 4 * (update.excess + update.next_excess)
-        slow = not update.empty and rules.min_improvement > 0 and before - run.wcss < rules.min_improvement * before
-        squares = _close_line(loop, journal, run, outcome, _stop_reason(run, outcome, rules, settled, slow), phase)
+        slowing = "" if update.empty or outcome.update.empty else _slowing(run.wcss, before, settled, rules)
+        _close_line(loop, journal, run, outcome, _stop_reason(run, outcome, rules, slowing), phase)
     journal.forget("run")
-    return Solution(run.centers, squares or loop.sum_squares(run.centers), run.updates, run.stop_reason)
+    squares, weights = loop.squares(), loop.ledger.means.weights.copy()
+    return Solution(run.centers, weights, squares.by_cluster, squares.wcss, run.updates, run.stop_reason)
 
 
-def _stop_reason(run: _Run, outcome: Outcome, rules: Rules, settled: bool = False, slow: bool = False) -> str:
-    update = outcome.update
-    if (run.updates and not outcome.moved) or not (update.shift2 or update.empty):
-        return "converged"
-    if settled and not update.empty:
+def _slowing(wcss: float, before: float, settled: bool, rules: Rules) -> str:
+    if settled:
         return "tol"
-    if slow and not update.empty:
+    if rules.min_improvement > 0 and before - wcss < rules.min_improvement * before:
         return "min_improvement"
-    return "max_iter" if run.updates >= rules.max_iter else ""
+    return "given up" if wcss - _HOPE * (before - wcss) > rules.target else ""
 
 
-def _close_line(
-    loop: Loop, journal: Journal, run: _Run, outcome: Outcome, stop_reason: str, phase: int
-) -> Squares | None:
-    """Log the iteration. The last line's WCSS is measured by a pass, which is returned."""
-    squares, run.stop_reason = None, stop_reason
+def _stop_reason(run: _Run, outcome: Outcome, rules: Rules, slowing: str = "") -> str:
+    if (run.updates and not outcome.moved) or not (outcome.update.shift2 or outcome.update.empty):
+        return "converged"
+    return slowing or ("max_iter" if run.updates >= rules.max_iter else "")
+
+
+def _close_line(loop: Loop, journal: Journal, run: _Run, outcome: Outcome, stop_reason: str, phase: str) -> None:
+    """Log the iteration. A run's last WCSS is always measured by a pass over the rows."""
+    run.stop_reason = stop_reason
     if stop_reason or run.wear > _MOST_WEAR * run.wcss:
-        squares = loop.sum_squares(run.centers)
-        run.wcss, run.wear = squares.wcss, 0.0
+        run.wcss, run.wear = loop.squares().wcss, 0.0
     means = loop.ledger.means
     journal.keep("run", run)
     journal.write(
@@ -91,20 +100,18 @@ def _close_line(
         mse=run.wcss / float(means.weights.sum()),
         moved=outcome.moved,
         sent=outcome.sent,
-        phase=phase,
+        phase=PHASES.index(phase),
         bytes_sent=outcome.bytes_sent,
         seconds_waiting=outcome.seconds_waiting,
     )
     if outcome.stop_wanted:
         raise StoppedError(journal.checkpoint())
-    return squares
 
 
-def _variance(loop: Loop, journal: Journal, run: _Run) -> float:
+def _variance(loop: Loop, journal: Journal) -> float:
     """The mean variance of the columns, measured once in a fit."""
     if "variance" not in journal.state:
-        total = loop.sum_squares(run.centers).total
-        journal.state["variance"] = total / float(loop.ledger.means.weights.sum()) / loop.store.width
+        journal.state["variance"] = loop.squares().total / float(loop.ledger.means.weights.sum()) / loop.store.width
     return float(journal.state["variance"])
 
 

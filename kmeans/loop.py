@@ -13,7 +13,7 @@ from peermeans.kmeans.placement import Placement
 from peermeans.kmeans.post import Post
 from peermeans.kmeans.store import Store
 from peermeans.kmeans.survey import Survey
-from peermeans.kmeans.totals import Squares, read_limbs, sum_squares
+from peermeans.kmeans.totals import Squares, read_limbs, sum_distances, sum_squares
 
 # Beside its means each peer broadcasts these counts, and then the limbs of its change to the WCSS.
 _MOVED, _SENT, _STOP, _ROWS, _WORK, _BYTES, _WAITED, _WCSS = range(8)
@@ -39,13 +39,22 @@ class Loop:
         self.placement = Placement(len(centers), peer.size)
         self.ledger = Ledger(peer, centers, survey.grid, spherical)
         self._reports = peer.channel(np.int64)
-        self._passes, self._meters = 0, self._read_meters()
+        self._meters, self._fresh = self._read_meters(), True
+        self._assigner: Assigner | None = None
+        self._squares: Squares | None = None
+        self.centers = centers  # those of the last iteration
         store.forget_labels()
 
-    @property
-    def is_fresh(self) -> bool:
-        """No row has a cluster yet."""
-        return self._passes == 0
+    def start_from(self, centers: Doubles, regroup: bool) -> bool:
+        """Say that the next centers are not the last means; with `regroup`, that they have nothing to do with them.
+
+        Returns whether the rows have no clusters yet.
+        """
+        self.ledger.start_from(centers)
+        if regroup:
+            self._assigner = None
+            self.placement.forget_neighbors()
+        return self._fresh
 
     def iterate(self, centers: Doubles, wants_stop: bool = False) -> Outcome:
         """Assign all rows to these centers. Afterwards `ledger.means` holds the next ones."""
@@ -73,20 +82,29 @@ class Loop:
             int(totals[_WAITED]) / 1e9 / self.peer.size,
         )
 
-    def sum_squares(self, centers: Doubles) -> Squares:
-        """Collective: a pass over the rows, for the centers of the last iteration."""
-        return sum_squares(self.peer, self.store, centers, self.ledger.means, self._survey.grid.squares)
+    def squares(self) -> Squares:
+        """Collective: the last iteration's sums of squares, by a pass over the rows."""
+        if self._squares is None:
+            self._squares = sum_squares(self.peer, self.store, self.centers, self.ledger.means, self._survey.grid.squares)
+        return self._squares
+
+    def distances(self) -> Doubles:
+        """Collective: each cluster's weighted sum of distances to its center, not squared."""
+        return sum_distances(self.peer, self.store, self.centers, self._survey.distance_rounders)
+
+    def _aim(self, centers: Doubles) -> Assigner:
+        """The first update moves the centers so far that no bound outlives it, so groups are formed only after it."""
+        store, assigner = self.store, self._assigner
+        shape = Shape.of(len(centers), store.width, 1 if assigner is None else store.most_groups)
+        if assigner is not None and assigner.shape == shape:
+            assigner.move_to(centers)
+            return assigner
+        store.forget_bounds(shape.groups)
+        return Assigner(centers, store.dtype, self._survey.largest, shape)
 
     def _reassign(self, centers: Doubles) -> tuple[int, int]:
-        # The first update moves the centers so far that no bound outlives it, so groups are formed only after it.
-        store, self._passes = self.store, self._passes + 1
-        if self._passes <= 2:
-            shape = Shape.of(len(centers), store.width, store.most_groups if self._passes == 2 else 1)
-            if fresh := self._passes == 1 or shape != self._assigner.shape:  # type: ignore[has-type]
-                self._assigner = Assigner(centers, store.dtype, self._survey.largest, shape)
-                store.forget_bounds(shape.groups)
-        if self._passes > 2 or not fresh:
-            self._assigner.move_to(centers)
+        store, self._assigner = self.store, self._aim(centers)
+        self.centers, self._squares, self._fresh = centers, None, False
         before, movers = self._assigner.work_done, NO_MOVERS if self._post is None else self._post.movers
         moved = sum(self._assigner.reassign(p, self.ledger.tally, self._survey.grid, movers) for p in store.visit())
         return moved, self._assigner.work_done - before

@@ -30,6 +30,9 @@ class Placement:
         self.owner: Ints = routes.start.astype(np.int32)
         self.by_owner: Ints = np.argsort(self.owner, kind="stable").astype(np.int32)
 
+    def forget_neighbors(self) -> None:
+        self._order = None
+
     def cut_again(self, centers: Doubles, sizes: Longs, rows: Longs, work: Longs) -> bool:
         """Cut anew if that is due, given each peer's rows and counted work in this iteration."""
         if self._fixed:

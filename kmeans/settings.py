@@ -10,6 +10,7 @@ from peermeans.kmeans.arrays import Doubles
 from peermeans.kmeans.errors import InputError
 
 MOST_CLUSTERS = 1_000_000
+MOST_CLUSTERS_IN_RANGE = 10_000  # the scores compare all pairs of centers
 STARTS = ("auto", "k-means++", "random", "furthest")
 METRICS = ("euclidean", "cosine")
 
@@ -39,7 +40,7 @@ class Settings:
         if self.metric not in METRICS:
             raise InputError(f"the metric must be {' or '.join(METRICS)}, not {self.metric!r}")
         if self.last_k is not None:
-            _check_whole("the end of the range of k", self.last_k, self.k + 1, MOST_CLUSTERS)
+            _check_whole("the end of the range of k", self.last_k, self.k + 1, MOST_CLUSTERS_IN_RANGE)
         if isinstance(self.init, str):
             if self.init not in STARTS:
                 raise InputError(f"init must be {', '.join(STARTS)} or a table of centers, not {self.init!r}")

@@ -22,6 +22,7 @@ _GUARD_BITS = 60
 class Survey(NamedTuple):
     largest: float  # magnitude in a row or a center
     grid: Grid
+    distance_rounders: Doubles
 
 
 def survey(peer: Peer, store: Store, largest_center: float) -> Survey:
@@ -48,6 +49,7 @@ def survey(peer: Peer, store: Store, largest_center: float) -> Survey:
             _rounders(weight_top, weight_bottom, bits, _MOST_LEVELS if store.weighted else 0),
             _rounders(squares_top, 2 * bottom + weight_bottom - _GUARD_BITS, bits, 2 * _MOST_LEVELS),
         ),
+        _rounders(top + 2 + store.width.bit_length() + weight_top, bottom + weight_bottom - _GUARD_BITS, bits, _MOST_LEVELS),
     )
 
 

@@ -31,9 +31,19 @@ def sum_squares(peer: Peer, store: Store, centers: Doubles, means: Means, rounde
     origin = means.centers[heaviest] * means.lengths[heaviest]
     gaps = means.centers * means.lengths[:, None] - origin
     overall = origin + (gaps * (means.weights / means.weights.sum())[:, None]).sum(0)
-    with_overall, limbs = np.vstack([centers, overall]), np.zeros((len(centers) + 1, len(rounders)), np.int64)
-    for points in store.visit():
-        measure.measure(points.values, points.weights, points.labels, with_overall, rounders, limbs)
+    limbs = _measure(store, np.vstack([centers, overall]), rounders, squared=True)
     everywhere = add_across(peer, limbs)
     figures = read_limbs(np.vstack([everywhere, everywhere[:-1].sum(0), limbs[:-1].sum(0)]), rounders)
     return Squares(figures[:-3], wcss=float(figures[-2]), total=float(figures[-3]), here=float(figures[-1]))
+
+
+def sum_distances(peer: Peer, store: Store, centers: Doubles, rounders: Doubles) -> Doubles:
+    """Collective."""
+    return read_limbs(add_across(peer, _measure(store, centers, rounders, squared=False)), rounders)
+
+
+def _measure(store: Store, centers: Doubles, rounders: Doubles, squared: bool) -> Longs:
+    limbs = np.zeros((len(centers), len(rounders)), np.int64)
+    for points in store.visit():
+        measure.measure(points, centers, rounders, limbs, squared)
+    return limbs

@@ -1,0 +1,66 @@
+"""How well a clustering fits, by measures that can be compared across k."""
+
+import math
+
+import numpy as np
+
+from peermeans.kmeans.arrays import Doubles, Values
+from peermeans.kmeans.draw import random_key, sample
+from peermeans.kmeans.job import Job
+from peermeans.kmeans.kernels.pairs import add_by_label, worst_overlaps
+from peermeans.kmeans.lloyd import Solution
+from peermeans.kmeans.nearest import Nearest
+
+SAMPLE = 2000  # rows for the silhouette, whose work and memory grow with their square
+
+
+class Scorer:
+    """Every k is scored on the same sample, so the distances within it are computed once."""
+
+    def __init__(self, job: Job, seed: int) -> None:
+        self._job = job
+        self.rows: Values = sample(job.peer, job.store, random_key(seed, 4), SAMPLE).values
+        self._distances, nearest = np.empty((len(self.rows),) * 2, np.float32), Nearest(self.rows)
+        unit2 = float(nearest.all_squared_distances(self.rows[:1]).max()) or 1.0  # keeps them within float32
+        for start in range(0, len(self.rows), 32):
+            part = self._distances[start : start + 32]
+            np.divide(nearest.all_squared_distances(self.rows[start : start + 32]), unit2, out=part, casting="same_kind")
+            np.sqrt(part, out=part)
+
+    def scores(self, solution: Solution) -> tuple[float, float, float]:
+        """Collective, for the job's latest solution: Calinski-Harabasz, Davies-Bouldin and the silhouette."""
+        filled, loop = solution.weights > 0, self._job.loop
+        k, count = int(filled.sum()), self._job.store.total_count
+        if not 1 < k < count:
+            return math.nan, math.nan, math.nan
+        between = loop.squares().total - solution.wcss
+        calinski_harabasz = between * (count - k) / (solution.wcss * (k - 1)) if solution.wcss else math.inf
+        overlaps = np.zeros(k)
+        worst_overlaps(solution.centers[filled], loop.distances()[filled] / solution.weights[filled], overlaps)
+        return calinski_harabasz, math.fsum(overlaps) / k, self._silhouette(solution.centers)
+
+    def _silhouette(self, centers: Doubles) -> float:
+        _, labels, sizes = np.unique(Nearest(centers).labels(self.rows), return_inverse=True, return_counts=True)
+        if len(sizes) < 2:
+            return math.nan
+        sums, rows = np.zeros((len(sizes), len(labels))), np.arange(len(labels))
+        add_by_label(self._distances, labels, sums)
+        own = sums[labels, rows] / np.maximum(sizes[labels] - 1, 1)
+        sums[labels, rows] = np.inf
+        other = (sums / sizes[:, None]).min(0)
+        counted = (sizes[labels] > 1) & (np.maximum(own, other) > 0)
+        return math.fsum(((other - own)[counted] / np.maximum(own, other)[counted]).tolist()) / len(labels)
+
+
+def has_gaps(rows: Values, centers: Doubles) -> bool:
+    """Whether rows thin out toward the borders between clusters, which they never do in one shapeless cloud.
+
+    A row's depth is 0 on the border with the next cluster and 1 level with its own center.
+    """
+    if len(centers) < 2:
+        return False
+    labels, distances2 = Nearest(centers).several(rows, 2)
+    gaps2 = Nearest(centers).squared_distances(centers[labels[:, 0]], labels[:, 1])
+    depth = np.divide(distances2[:, 1] - distances2[:, 0], gaps2, out=np.zeros(len(rows)), where=gaps2 > 0)
+    border, inside = np.count_nonzero(depth < 0.25), np.histogram(depth, [0.25, 0.5, 0.75, 1.01])[0].max()
+    return bool(inside - border > 3 * math.sqrt(inside + border))  # by three standard errors
