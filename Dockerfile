@@ -12,7 +12,7 @@ RUN python -m venv /opt/peermeans && /opt/peermeans/bin/pip install --no-cache-d
 
 FROM ${BASE}
 COPY --from=build /opt/peermeans /opt/peermeans
-ENV PATH=/opt/peermeans/bin:$PATH
+ENV PATH=/opt/peermeans/bin:$PATH PEERMEANS_CACHE=/tmp/peermeans-kernels
 # Compose runs as the owner of the mounted folder, whoever that is, so a new volume here must let anyone in.
 RUN useradd --create-home --uid 1000 peermeans && install -d -m 1777 /run/peermeans /data
 USER 1000:1000

@@ -54,7 +54,7 @@ def main() -> NoReturn:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
-    launch = launcher.current()
+    launch = None if "agent" in arguments[:1] else launcher.current()  # srun may start one agent on each host
     try:
         if launch is None:
             _dispatch(arguments)

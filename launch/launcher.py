@@ -6,6 +6,7 @@ from typing import NamedTuple
 from peermeans.kmeans.errors import InputError
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+WITHIN_A_HOST = "self,sm"  # as UCX_TLS: shared memory only, so that the ranks open no port
 SUPERVISED = "PEERMEANS_SUPERVISED_RUN"  # set in a supervisor's ranks, to the "job/run" that holds the lock
 OPEN_MPI, HYDRA, SLURM = "Open MPI's mpirun", "MPICH's mpirun", "srun"
 _VARIABLES = {  # the rank, the number of ranks, and the number on this host
@@ -43,6 +44,8 @@ def prepare_environment() -> None:
         return
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     os.environ.setdefault("MPIR_CVAR_CH4_CMA_ENABLE", "0")  # containers forbid reading another process's memory
+    if launch.launcher == HYDRA and launch.on_this_host == launch.size:
+        os.environ.setdefault("UCX_TLS", WITHIN_A_HOST)
     if launch.launcher == OPEN_MPI:
         os.environ.setdefault("MPI4PY_LIBMPI", "libmpi.so.40")  # or mpi4py would load the MPICH beside it
     from peermeans.bsp import host  # brings NumPy, so not before this point

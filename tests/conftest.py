@@ -1,6 +1,10 @@
 """Set-up that every test gets."""
 
+import contextlib
+
 import pytest
+
+pytest.register_assert_rewrite("rig")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -11,3 +15,20 @@ def private_job_state(tmp_path_factory):
         for name in ("PEERMEANS_ZOOKEEPER", "PEERMEANS_SECRET_FILE", "PEERMEANS_DEBUG"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture(scope="session")
+def zookeeper(tmp_path_factory):
+    """One server, for tests that leave it running."""
+    from rig.zookeeper import Ensemble
+
+    with Ensemble(tmp_path_factory.mktemp("zookeeper")) as ensemble:
+        yield ensemble
+
+
+@pytest.fixture
+def site(tmp_path):
+    from rig.jobs import Site
+
+    with contextlib.closing(Site(tmp_path)) as made:
+        yield made

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 
 from peermeans.bsp.state.store import Record, StateError, UnreachableError
 
-_SECONDS_TO_PROBE = 0.05  # looking at a claim takes its lock for a moment, so one try proves nothing
+# Looking at a dead claim takes its lock for a moment, so one try proves nothing.
+_SECONDS_TO_PROBE, _SECONDS_TO_CLAIM = 0.002, 0.25
 
 
 class FolderStore:
@@ -49,7 +50,7 @@ class FolderStore:
     def claim(self, key: str, holder: Record) -> Record:
         lock = self._lock(key)
         try:
-            lock.acquire(5 * _SECONDS_TO_PROBE, poll_interval=0.005)
+            lock.acquire(_SECONDS_TO_CLAIM, poll_interval=0.005)
         except Timeout:
             return self.read(key) or {}
         self._claims[key] = lock
@@ -58,7 +59,7 @@ class FolderStore:
 
     def holder(self, key: str) -> Record | None:
         if key not in self._claims:
-            with contextlib.suppress(Timeout), self._lock(key).acquire(_SECONDS_TO_PROBE, poll_interval=0.01):
+            with contextlib.suppress(Timeout), self._lock(key).acquire(_SECONDS_TO_PROBE, poll_interval=0.002):
                 self.delete(key)
                 return None
         return self.read(key)

@@ -1,8 +1,9 @@
 """`peermeans fit`: its options. The work is in launch/fitting/."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -11,6 +12,8 @@ from peermeans.kmeans.settings import STARTS, Settings
 from peermeans.launch.fitting.request import Outputs, Request
 from peermeans.launch.input_options import input_options
 from peermeans.launch.jobs import cluster_options
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _ARGUMENTS = "peermeans.fit.arguments"
 _OUTPUT = click.Path(path_type=Path, readable=False)  # checked later, by the one rank that must see it
@@ -38,7 +41,7 @@ def _size(text: str) -> int:
     return size
 
 
-def _option(*names: str, **settings: Any) -> Any:
+def _option(*names: str, **settings: Any) -> Callable[[F], F]:
     return click.option(*names, show_default="default" in settings, **settings)
 
 

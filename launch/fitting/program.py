@@ -12,8 +12,9 @@ import numpy as np
 
 from peermeans.bsp import Peer, host
 from peermeans.kmeans import engine
+from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs import Dataset, open_dataset
-from peermeans.kmeans.inputs.centers import read_centers, write_centers
+from peermeans.kmeans.inputs.centers import write_centers
 from peermeans.kmeans.inputs.exchange import share_json
 from peermeans.kmeans.labeling import write_labels
 from peermeans.kmeans.model import Model, build_model
@@ -26,6 +27,7 @@ from peermeans.launch.fitting import tables
 from peermeans.launch.fitting.monitor import Follower, Monitor
 from peermeans.launch.fitting.paths import replaces_its_start
 from peermeans.launch.fitting.request import Request
+from peermeans.launch.fitting.start import read_start
 from peermeans.launch.fitting.tracker import Tracker
 from peermeans.launch.peers import launched_ranks
 from peermeans.launch.report import write_plot, write_report
@@ -46,7 +48,13 @@ def fit_and_publish(peer: Peer, request: Request, tracker: Tracker | None) -> No
     members = share_json(peer, {"rank": peer.rank, "host": socket.gethostname(), "pid": os.getpid()})
     if tracker is not None:
         tracker.tell(members=members, stage="reading")
-    with _open(peer, request) as opened, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
+        try:
+            opened = stack.enter_context(_open(peer, request))
+        except InputError as error:
+            if (here := members[peer.rank]["host"]) == members[0]["host"]:
+                raise
+            raise InputError(f"on {here}: {error}") from None  # such as a file that only the first host has
         dataset, settings, monitor = opened.dataset, opened.settings, None
         if tracker is not None:
             if not request.quiet:
@@ -90,7 +98,7 @@ def _open(peer: Peer, request: Request) -> Iterator[_Opened]:
         dataset = stack.enter_context(open_dataset(peer, request.inputs, options, memory))
         start = validation = None
         if request.start_file is not None:
-            read = None if peer.rank else {"start": read_centers(request.start_file, dataset.preparation, options)}
+            read = None if peer.rank else {"start": read_start(request.start_file, dataset.preparation, options)}
             start = (_from_first(peer, read) or {})["start"]
         if request.validation is not None:
             opening = open_dataset(peer, [request.validation], options, memory // 8, dataset.preparation)

@@ -59,7 +59,7 @@ def print_plan(request: Request, rows: Rows, settings: Settings, layout: Plan, p
         f"{size(rows.count * rows.width * rows.dtype.itemsize)}",
         f"Fit:     k = {k}, start {request.init}, seed {settings.seed}, restarts {settings.restarts}",
         f"Plan:    {peers:,} {peer}{'s' * (peers != 1)}, {mode}",
-        f"Memory:  {size(layout.bytes_per_peer)} per {peer}, of {size(budget)} that the budget leaves beside the program",
+        f"Memory:  {size(layout.bytes_per_peer)} per {peer}, of {size(budget)} that the budget leaves for data",
         f"Outputs: {_names(request.outputs)} (not written: this is a dry run)",
     )
 

@@ -9,6 +9,7 @@ from peermeans.launch import stopping
 
 PUBLISH_TIMEOUTS = 6  # how many timeouts a finished run waits for the store before it gives up
 _SECONDS_BETWEEN_VISITS = 0.2
+_SECONDS_BETWEEN_WRITES = 1.0  # within one stage: they take the interpreter from rank 0 for a millisecond or two
 
 
 class Tracker:
@@ -16,6 +17,7 @@ class Tracker:
         self.job, self._timeout = job, timeout
         self.in_touch = True  # the last visit went well
         self._news: dict[str, Any] = {}
+        self._written = 0.0
         self._lost: state.LockLostError | None = None
         self._mutex, self._ended = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._keep_visiting, daemon=True)
@@ -61,20 +63,25 @@ class Tracker:
             self._visit()
 
     def _visit(self) -> None:
-        with self._mutex:
-            news, self._news = self._news, {}
         try:
             record = self.job.confirm()
             if record["cancel"]:
                 stopping.request(stopping.CANCEL)
             if stopping.cause() and not record["stopping"]:
-                news["stopping"] = True
-            if news:
-                self.job.update(**{name: value() if callable(value) else value for name, value in news.items()})
+                self.tell(stopping=True)
+            due = self._ended.is_set() or time.monotonic() - self._written > _SECONDS_BETWEEN_WRITES
+            if self._news and (due or any(self._news.get(n, record[n]) != record[n] for n in ("stage", "stopping"))):
+                self._write()
             self.in_touch = True
         except state.LockLostError as error:
             self._lost = error
         except (state.StateError, OSError):  # away or full: the next visit tries again
             self.in_touch = False
-            with self._mutex:
-                self._news = news | self._news
+
+    def _write(self) -> None:
+        with self._mutex:
+            news = dict(self._news)
+        self.job.update(**{name: value() if callable(value) else value for name, value in news.items()})
+        self._written = time.monotonic()
+        with self._mutex:
+            self._news = {name: value for name, value in self._news.items() if value is not news.get(name)}

@@ -88,6 +88,8 @@ class Group:
 
     def _tick(self, seconds: float) -> None:
         if stopping.cause() and not self._signalled:
+            if 0 not in self._directory.started:  # it has nothing to keep, and does not listen yet
+                raise stopping.error(stopping.cause())
             self._signalled = True
             self._hosts[0].wire.send(signal=stopping.cause())
         for host in self._hosts:

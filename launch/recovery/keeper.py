@@ -6,6 +6,7 @@ It is a process of its own, so that it outlives a supervisor or an agent that is
 import contextlib
 import ctypes
 import dataclasses
+import ipaddress
 import json
 import os
 import selectors
@@ -26,6 +27,7 @@ from peermeans.launch.recovery import pulse
 from peermeans.launch.recovery.wire import SECONDS_BETWEEN_BEATS, Wire
 
 _PYTHON = (sys.executable, "-P", "-m")  # -P: nothing is imported from the job's folder
+_OTHER_LAUNCHERS = ("PMI_", "PMIX_", "OMPI_")  # one of them may have started the agent
 _PR_SET_PDEATHSIG = 1
 
 
@@ -96,13 +98,15 @@ def _die_with_parent() -> None:
 
 def _environment(order: Order, address: str) -> dict[str, str]:
     defaults = {"UCX_LOG_LEVEL": "fatal"}  # it would write about each lost rank into the WCSS log
-    if address:
+    if not address or ipaddress.ip_address(address).is_loopback:  # UCX's TCP does not work on the loopback device
+        defaults["UCX_TLS"] = launcher.WITHIN_A_HOST
+    else:
         interfaces = psutil.net_if_addrs().items()
-        device = next((name for name, entries in interfaces if any(e.address == address for e in entries)), "lo")
+        device = next((name for name, entries in interfaces if any(e.address == address for e in entries)), "all")
         defaults |= {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": device, "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
     return {
         **defaults,
-        **os.environ,
+        **{name: value for name, value in os.environ.items() if not name.startswith(_OTHER_LAUNCHERS)},
         "PMI_SIZE": str(order.size),
         "MPI_LOCALNRANKS": str(order.count),
         "TMPDIR": tempfile.mkdtemp(prefix=f"peermeans-{order.group}-"),

@@ -11,6 +11,7 @@ class Directory:
     """The keys and the barrier of one group of ranks. `counts` has the number of ranks on each host, in rank order."""
 
     def __init__(self, name: str, counts: Sequence[int]) -> None:
+        self.started: set[int] = set()
         self.finished: set[int] = set()  # ranks that have ended MPI in good order
         self._name, self._size = name, sum(counts)
         self._values = {"PMI_process_mapping": _mapping(counts)}
@@ -20,6 +21,7 @@ class Directory:
         """The lines to send, and to which ranks. Raises ConnectionAbortedError when a rank gives up."""
         match dict(word.partition("=")[::2] for word in line.split()):
             case {"cmd": "init"}:
+                self.started.add(rank)
                 reply = "response_to_init rc=0 pmi_version=1 pmi_subversion=1"
             case {"cmd": "get_maxes"}:
                 reply = "maxes rc=0 kvsname_max=256 keylen_max=64 vallen_max=1024"

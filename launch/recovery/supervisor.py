@@ -113,7 +113,10 @@ class Supervisor:
         with contextlib.suppress(state.UnreachableError):  # the last list will do
             self._listed = agent.listed(self._job.store)
         wanted = [listing for listing in self._listed if listing.name not in self._passed_over]
-        with ThreadPoolExecutor(max(len(wanted), 1)) as pool:
+        if not wanted:
+            say("no agent is at hand, so all ranks run on this host")
+            return []
+        with ThreadPoolExecutor(len(wanted)) as pool:
             return list(filter(None, pool.map(self._call, sorted(wanted, key=lambda one: (one.address, one.port)))))
 
     def _call(self, listing: agent.Listing) -> agent.Call | None:

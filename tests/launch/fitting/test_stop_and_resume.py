@@ -1,0 +1,154 @@
+"""Status, cancel, signals and checkpoints."""
+
+import json
+import signal
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from rig.jobs import MANY_ITERATIONS
+from rig.processes import wait_until
+from support import BIN, command
+
+from peermeans.kmeans.result import load_model
+from peermeans.launch.fitting import checkpoint, monitor
+
+FIXTURE = Path(__file__).parent.parent / "fixtures" / "format-1.checkpoint"
+
+
+@pytest.fixture
+def stopped(site, monkeypatch):
+    """A job that got Ctrl-C at its fifth line, in this process."""
+    show = monitor.Screen.line
+
+    def line(screen, step):
+        show(screen, step)
+        if step.iteration == 4:
+            signal.raise_signal(signal.SIGINT)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(monitor.Screen, "line", line)
+        run = site.fit_here("--threads", 2)
+    assert run.returncode == 130
+    assert f"interrupted. The model so far is in {site.checkpoint};" in run.stderr
+    assert not site.result.exists()
+    return site
+
+
+def test_the_same_command_resumes_on_other_peers(stopped):
+    assert stopped.status()["state"] == "stopped"
+    run = stopped.fit_here("--threads", 3)
+    assert run.stderr == f"peermeans: resuming from {stopped.checkpoint} after iteration 5\n"
+    assert next(line for line in run.stdout.splitlines() if line.endswith("lloyd")).split()[0] == "6"
+    stopped.assert_undisturbed()
+
+
+def test_the_model_so_far_can_be_used(stopped, tmp_path):
+    assert command("predict", stopped.checkpoint, stopped.input, "-o", tmp_path / "labels.npy").returncode == 0
+    sizes = np.bincount(np.load(tmp_path / "labels.npy").ravel())
+    assert sizes.tolist() == stopped.status()["progress"]["sizes"]
+
+
+def test_restart_passes_over_the_checkpoint(stopped):
+    assert stopped.fit_here("--restart").stderr == ""
+    stopped.assert_undisturbed()
+
+
+@pytest.mark.parametrize("option", [("--seed", 2), ("-k", 23), ("--tol", 0.1), ("--max-iter", 9), ("--columns", "1-2")])
+def test_other_settings_are_never_resumed(stopped, option):
+    assert "belongs to other" in stopped.fit_here(*option).stderr
+    stopped.assert_undisturbed((*MANY_ITERATIONS, *option))
+
+
+def test_other_data_is_never_resumed(stopped):
+    rows = np.load(stopped.input)
+    rows[-1, -1] += 1e-9
+    np.save(stopped.input, rows)
+    assert "belongs to other data" in stopped.fit_here().stderr
+    stopped.assert_undisturbed()
+
+
+@pytest.mark.parametrize("damage", ["cut", "empty", "one bit", "newer"])
+def test_a_damaged_checkpoint_is_passed_over(stopped, damage):
+    if damage in ("cut", "empty"):
+        stopped.checkpoint.write_bytes(stopped.checkpoint.read_bytes()[: 3000 * (damage == "cut")])
+    else:
+        with h5py.File(stopped.checkpoint, "r+") as file:
+            if damage == "newer":
+                file["checkpoint"].attrs["version"] = 2
+            else:
+                file["checkpoint/centers"][0, 0] = np.nextafter(file["checkpoint/centers"][0, 0], 9)
+    reason = "has format version 2" if damage == "newer" else "is damaged; starting from the beginning"
+    assert reason in stopped.fit_here().stderr
+    stopped.assert_undisturbed()
+
+
+def test_a_checkpoint_of_format_1_still_opens():
+    _, state = checkpoint.read(FIXTURE)
+    assert state["history.wcss"].tolist() == [212, 64.75]
+    assert load_model(FIXTURE).centers.tolist() == [[0], [7.5]]
+
+
+@pytest.mark.parametrize("peers", ["threads", pytest.param("supervisor", marks=pytest.mark.long)])
+def test_status_a_second_run_and_cancel(site, zookeeper, peers):
+    cluster = ("--zookeeper", zookeeper.hosts) if peers == "threads" else ()
+    job = site.fit("--job", "nightly", "--threads" if peers == "threads" else "--ranks", 2, *cluster).reach_gate()
+    progress = wait_until(lambda: site.status(*cluster).get("progress"), "progress")
+    assert (sum(progress["sizes"]), np.shape(progress["centers"])) == (20_000, (24, 3))
+    listed = json.loads(command("status", "--json", *cluster).stdout)
+    assert [(one["name"], len(one["members"])) for one in listed if one["state"] == "running"] == [("nightly", 2)]
+    assert ["nightly", "running"] in [line.split()[:2] for line in command("status", *cluster).stdout.splitlines()]
+    assert "column_3" in command("status", "nightly", *cluster).stdout
+
+    for options in (("--job", "nightly", "-o", site.folder / "other.h5"), ()):
+        second = site.fit_here(*options, *cluster)
+        assert second.returncode == 2
+        assert f"already: process {job.process.pid} on" in second.stderr
+
+    assert "will stop at its next superstep" in command("cancel", "nightly", "--timeout", 2, *cluster).stdout
+    job.wait_for(lambda: site.status(*cluster)["stopping"], "the request reached the job")
+    assert job.finish() == 130
+    assert "cancelled. The model so far is in" in job.stderr
+    assert site.status(*cluster)["checkpoint"] == str(site.checkpoint)
+    assert "is not running: it is stopped" in command("cancel", "nightly", *cluster).stderr
+    assert "resuming" in site.fit_here().stderr
+    site.assert_undisturbed()
+
+
+def test_large_centers_are_shown_from_the_checkpoint(request, monkeypatch):
+    monkeypatch.setattr(monitor, "_MOST_NUMBERS", 10)
+    site = request.getfixturevalue("stopped")
+    assert site.status()["progress"]["centers"] == load_model(site.checkpoint).centers.tolist()
+
+
+def test_an_unknown_job_is_named():
+    run = command("status", "../absent")
+    assert (run.returncode, run.stderr) == (
+        2,
+        "peermeans: there is no job ../absent; 'peermeans status' lists the jobs\n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("launcher", "number"),
+    [
+        ("supervisor", signal.SIGINT),
+        ("mpirun", signal.SIGTERM),
+        pytest.param("supervisor", signal.SIGTERM, marks=pytest.mark.long),
+        pytest.param("mpirun", signal.SIGINT, marks=pytest.mark.long),
+        pytest.param("threads", signal.SIGTERM, marks=pytest.mark.long),
+    ],
+)
+def test_a_signal_stops_all_peers_and_keeps_a_checkpoint(site, launcher, number):
+    options, prefix = ("--ranks", 2) if launcher == "supervisor" else (), ()
+    if launcher == "mpirun":  # it would take in all the output itself, so the ranks get the pipe past it
+        prefix = "sh", "-c", 'exec 9>&1; GATE=/proc/$$/fd/9 exec "$@" > /dev/null', "sh", BIN / "mpirun", "-n", 2
+        prefix += "sh", "-c", 'exec "$@" > $GATE', "sh"
+    job = site.fit(*options, prefix=prefix).reach_gate()
+    job.process.send_signal(number)
+    job.wait_for(lambda: site.status()["stopping"], "the signal reached rank 0")
+    assert job.finish() == 128 + number
+    assert job.stderr.count("The model so far is in") == 1
+    assert "resuming" in site.fit_here().stderr
+    site.assert_undisturbed()

@@ -1,0 +1,1 @@
+"""Real processes, ZooKeeper servers and hosts for tests to break."""
