@@ -5,6 +5,7 @@ import functools
 import io
 import os
 import socket
+import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -33,7 +34,8 @@ from peermeans.launch.peers import launched_ranks
 from peermeans.launch.report import write_plot, write_report
 from peermeans.launch.summary import print_summary
 
-_PROGRAM_BYTES = 200 << 20  # what a process takes before it holds a row
+# What a process takes before it holds a row. Reading tables brings large libraries.
+_PROGRAM_BYTES, _PROGRAM_BYTES_WITH_TABLES = 200 << 20, 350 << 20
 
 
 class _Opened(NamedTuple):
@@ -82,7 +84,7 @@ def show_plan(peer: Peer, request: Request) -> None:
         k = settings.last_k or settings.k
         peers, budget = request.rank_count or peer.size, resources.memory or 0
         if peers != peer.size:  # the ranks that --ranks would start
-            budget = _usable((request.memory or host.free_memory()) // peers, _PROGRAM_BYTES)
+            budget = _usable((request.memory or host.free_memory()) // peers, _program_bytes())
         layout = plan(dataset, k, peers, Resources(request.rank_count is not None, budget))
         if peer.rank == 0:
             print_summary(dataset.summary)
@@ -93,7 +95,8 @@ def show_plan(peer: Peer, request: Request) -> None:
 def _open(peer: Peer, request: Request) -> Iterator[_Opened]:
     """Read all that the job needs, so that no bad input is met after the work."""
     on_ranks, options = launched_ranks() is not None, request.input_options
-    memory = _usable(host.memory_per_peer(peer, request.memory), _PROGRAM_BYTES // (1 if on_ranks else peer.size))
+    budget, sharers = host.memory_per_peer(peer, request.memory), 1 if on_ranks else peer.size
+    memory = _usable(budget, _PROGRAM_BYTES // sharers)
     with contextlib.ExitStack() as stack:
         dataset = stack.enter_context(open_dataset(peer, request.inputs, options, memory))
         start = validation = None
@@ -103,7 +106,13 @@ def _open(peer: Peer, request: Request) -> Iterator[_Opened]:
         if request.validation is not None:
             opening = open_dataset(peer, [request.validation], options, memory // 8, dataset.preparation)
             validation = stack.enter_context(opening)
+        memory = _usable(budget, _program_bytes() // sharers)
         yield _Opened(dataset, validation, request.settings(start), Resources(on_ranks, memory))
+
+
+def _program_bytes() -> int:
+    """Measuring would count the rows that are read or mapped already."""
+    return _PROGRAM_BYTES_WITH_TABLES if "polars" in sys.modules else _PROGRAM_BYTES
 
 
 def _usable(budget: int, program: int) -> int:

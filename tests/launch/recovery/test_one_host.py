@@ -149,7 +149,7 @@ def test_a_killed_keeper_is_replaced(site):
     site.assert_undisturbed()
 
 
-@pytest.mark.parametrize("peers", [("--ranks", 2), pytest.param(("--threads", 2), marks=pytest.mark.long)])
+@pytest.mark.parametrize("peers", [("--ranks", 2), ("--threads", 2)])
 def test_a_full_disk_ends_in_one_error_and_spares_the_earlier_result(site, tmp_path, peers):
     possible = shutil.which("unshare") and not subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode
     require(possible, "mounting a small disk needs root")
