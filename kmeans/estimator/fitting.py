@@ -119,12 +119,12 @@ def _name_bad_cell(peer: Peer, data: Data, request: Request) -> None:
 
 
 def _agree(peer: Peer, request: Request, plain: bool, single: bool) -> tuple[Request, bool, bool]:
-    """Ranks must take the same steps. The seed and the start are rank 0's, as the others' may be drawn apart."""
+    """Ranks must take the same steps. The seed and the start are one rank's, as the others' may be drawn apart."""
     own = dataclasses.asdict(request.settings) | dataclasses.asdict(request.options)
     own["start"] = "none" if request.start is None else "function" if callable(request.start) else "centers"
     told = share_json(peer, own | {"plain": plain, "single": single})
-    for name in own.keys() - {"seed"}:
-        if any(other[name] != told[0][name] for other in told):
+    for name in own:
+        if name != "seed" and any(other[name] != told[0][name] for other in told):
             raise InputError(f"the ranks differ in the setting {name}; all must pass the same parameters")
     agreed = dataclasses.replace(request, settings=dataclasses.replace(request.settings, seed=told[0]["seed"]))
     return agreed, all(other["plain"] for other in told), all(other["single"] for other in told)
@@ -143,8 +143,9 @@ def _fit(peer: Peer, rows: PlainRows | Dataset, data: Data, request: Request) ->
 
     best, restarts = None, np.zeros(settings.restarts, RESTART)
     draws = request.draws() if callable(request.start) else None
+    chooses = peer.rank == 0 if rows.held is None else 0 in rows.held  # the first peer that has rows
     for restart in range(settings.restarts):
-        start = np.empty((0, rows.width)) if peer.rank else _start(rows.preparation, data, request, draws)
+        start = _start(rows.preparation, data, request, draws) if chooses else np.empty((0, rows.width))
         given = dataclasses.replace(settings, init=peer.share(start).copy(), restarts=1)
         fitted = attempt(given)
         restarts[restart] = settings.seed, fitted.clustering.wcss
