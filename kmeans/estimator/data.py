@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -57,6 +58,11 @@ class Data:
         numeric = [kind for kind in nw.from_native(self.frame).schema.values() if kind.is_numeric()]
         return bool(numeric) and all(kind == nw.Float32 for kind in numeric)
 
+    def as_wide_as_the_others(self, peer: Peer) -> "Data":
+        """Collective. A rank without rows may pass an empty list, which has no width."""
+        width = int(peer.share(np.array([self.shape[1]], np.int64)).max())
+        return self if self.shape != (0, 0) else Data(np.empty((0, width)), weights=self.weights)
+
     def prepared(
         self, peer: Peer, options: InputOptions, partial: bool = False, preparation: Preparation | None = None
     ) -> contextlib.AbstractContextManager[Dataset]:
@@ -90,11 +96,11 @@ class PlainRows:
 
     def join(self, peer: Peer) -> None:
         """Collective: make these rows this rank's part of those of all. Ranks without rows have no say in the width or the type."""
-        told = peer.share(np.array([[self.count, self.width, self.dtype.itemsize, self.weighted]], np.int64))
-        counts, (_, widths, itemsizes, weighted) = told[:, 0], told[told[:, 0] > 0].T
-        if len(set(widths)) != 1:
-            found = f"rows of {' and '.join(map(str, sorted(set(widths))))} columns" if len(widths) else "no rows"
-            raise InputError(f"the ranks hold {found}; they need rows, all with the same columns")
+        own = self.count, self.width, self.dtype.itemsize, self.weighted, zlib.crc32(ascii(self._names).encode())
+        told = peer.share(np.array([own], np.int64))
+        counts, (_, widths, itemsizes, weighted, names) = told[:, 0], told[told[:, 0] > 0].T
+        if len(set(widths)) != 1 or len(set(names)) != 1:
+            raise InputError("the ranks need rows, and all the same columns in the same order")
         if self.count and weighted.any() and not self.weighted:
             raise InputError(f"rank {peer.rank} has no sample_weight, but others have; pass it on all or on none")
         first = int(counts[: peer.rank].sum())
@@ -145,4 +151,7 @@ def _weights(given: Any, count: int) -> Doubles:
     weights = np.full(count, given, np.float64) if np.isscalar(given) else np.ascontiguousarray(given, np.float64)
     if weights.shape != (count,):
         raise InputError(f"sample_weight has the shape {weights.shape}, but there are {count:,} rows")
+    if count and not (weights.min() >= 0 and weights.max() < np.inf):
+        row = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[0]
+        raise InputError(f"sample_weight must be finite and not negative, but for row {row} it is {weights[row]}")
     return weights

@@ -58,7 +58,8 @@ def fit(ask: Callable[[], Request], X: Any, weights: Any, comm: Any) -> tuple[Ou
     def check(peer: Peer | None = None) -> tuple[Request, Data]:
         request = ask()
         by_column = bool(request.options.columns or request.options.ignore or request.options.categorical)
-        return request, Data.of(X, weights, by_column, may_be_empty=request.partial)
+        data = Data.of(X, weights, by_column, may_be_empty=request.partial)
+        return request, data if peer is None else data.as_wide_as_the_others(peer)
 
     transport: Transport
     if comm is None:

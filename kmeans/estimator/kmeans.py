@@ -121,7 +121,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         with python_wording():
             outcome, data = fitting.fit(lambda: parameters.request_of(self), X, sample_weight, self.comm)
         self._adopt(outcome.model, outcome.labels, np.float32 if outcome.single else np.float64)
-        self._describe_input(data.shape[1] or outcome.model.preparation.input_width, data.names)
+        self._describe_input(data.shape[1], data.names)
         self._has_all_labels = self.comm is None or self.comm.size == 1
         self._tell(outcome)
         return self

@@ -71,8 +71,6 @@ class Predictor:
         def answer(block: Block, out: Doubles) -> None:
             out[:] = self._nearest.squared_distances(block.values, self._nearest.labels(block.values))
             if block.weights is not None:
-                if not (block.weights.min() >= 0 and block.weights.max() < np.inf):
-                    raise InputError("a weight is negative, missing (NaN) or infinite")
                 out *= block.weights
 
         return float(self._each_row(data, answer, np.float64, (), 0.0, threads, weighted=True).sum())
@@ -114,7 +112,10 @@ class Predictor:
                 _in_parts(functools.partial(fill, read_as_complete), count, threads)
                 return out
         dataset = run(prepare_and_fill, Threads(threads))[0]
-        return dataset.spread(out[: dataset.count], 0, count, dropped)
+        if dataset.count < count:
+            kept = dataset.kept.flags(0, count)
+            out[kept], out[~kept] = out[: dataset.count].copy(), dropped
+        return out
 
     @functools.cached_property
     def _panels(self) -> Doubles:

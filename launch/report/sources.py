@@ -79,8 +79,7 @@ def _model_so_far(record: state.Record) -> Model | None:
 
 
 def _read_log(peer: Peer, name: str) -> Records:
-    """The last line of a log that is being written may be cut short, and is dropped."""
-    with open_dataset(peer, [name], InputOptions(missing="drop")) as table:
+    with open_dataset(peer, [name], InputOptions(missing="error")) as table:
         columns = dict(zip(table.preparation.columns, table.read(0, table.count).values.T, strict=True))
     if absent := [column for column in _LOG_COLUMNS if column not in columns]:
         raise InputError(

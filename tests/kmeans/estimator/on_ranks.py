@@ -56,14 +56,16 @@ def chance_is_the_same_on_all_ranks():
 
 def a_failure_on_one_rank_raises_on_all():
     last = comm.rank == 3
-    for own, cause in [([[0, np.inf, 0]], "row 399"), ([["a", "b", "c"]], "convert"), ([[1, 2]], "2 and 3 columns")]:
+    for own, cause in [([[0, np.inf, 0]], "row 399"), ([["a", "b", "c"]], "convert"), ([[1, 2]], "columns")]:
         with pytest.raises(ValueError, match=cause):
             KMeans(5, comm=comm).fit(own if last else ROWS[OWN])
     for chosen, cause in [({"tol": -1}, "tol must"), ({"max_iter": 3}, "differ in the setting max_iter")]:
         with pytest.raises(ValueError, match=cause):
             KMeans(5, comm=comm, **(chosen if last else {})).fit(ROWS[OWN])
-    with pytest.raises(ValueError, match="sample_weight"):
+    with pytest.raises(ValueError, match="weight"):
         KMeans(5, comm=comm).fit(ROWS[OWN], sample_weight=[2] if last else None)
+    with pytest.raises(ValueError, match="columns"):
+        KMeans(5, comm=comm).fit(pd.DataFrame(ROWS[OWN], columns=list("cba" if last else "abc")))
 
 
 def saving_and_copying():

@@ -31,7 +31,9 @@ def assert_same_fit(one, other):
 
 
 def test_importing_the_package_starts_neither_mpi_nor_a_compiler():
-    script = "import sys, peermeans; print({'mpi4py', 'numba', 'sklearn'} & set(sys.modules), 'KMeans' in dir(peermeans))"
+    script = (
+        "import sys, peermeans; print({'mpi4py', 'numba', 'sklearn'} & set(sys.modules), 'KMeans' in dir(peermeans))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set() True\n"
 
 
