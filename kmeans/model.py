@@ -1,16 +1,21 @@
 """A model: centers, how rows are prepared for them, and what is known about the fit that found them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Doubles, Ints
 from peermeans.kmeans.clustering import Clustering
-from peermeans.kmeans.engine import Fitted, Totals
 from peermeans.kmeans.inputs import Dataset, Preparation
 from peermeans.kmeans.picture import Picture, take_picture
 from peermeans.kmeans.settings import Settings
+
+if TYPE_CHECKING:  # the engine loads Numba, which checking a path or reading centers can do without
+    from peermeans.kmeans.engine import Fitted, Totals
 
 
 @dataclass(frozen=True, eq=False)

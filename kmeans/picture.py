@@ -13,7 +13,6 @@ import numpy as np
 
 from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Doubles, Ints, Longs, Values
-from peermeans.kmeans.nearest import Nearest
 from peermeans.kmeans.rows import Rows
 from peermeans.kmeans.settings import MOST_CLUSTERS
 
@@ -43,6 +42,8 @@ class Picture:
 
 def take_picture(peer: Peer, rows: Rows, centers: Doubles, labels: Ints | None = None) -> Picture | None:
     """Collective. `labels` are those of the rows that this peer can read, if they are at hand."""
+    from peermeans.kmeans.nearest import Nearest  # loads Numba, which reading a picture can do without
+
     to_values, to_labels = peer.channel(rows.dtype), peer.channel(np.int32)
     numbers, parts = [], []
     for picks in _own_picks(peer, rows):

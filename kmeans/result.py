@@ -5,19 +5,21 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h5py
 
 from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Ints
-from peermeans.kmeans.engine import Fitted
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.files import PathLike, atomic_write, check_writable
 from peermeans.kmeans.inputs import Dataset
 from peermeans.kmeans.model import Model
 from peermeans.kmeans.result_layout import FORMAT, VERSION, read_labels, read_model, write_labels
 from peermeans.kmeans.result_layout import write_model as write_model
+
+if TYPE_CHECKING:
+    from peermeans.kmeans.engine import Fitted
 
 _LABELS_PER_BLOCK = 1 << 22
 _SIGNS_OF_DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError, OverflowError)
@@ -67,7 +69,7 @@ def publish_result(
     path: PathLike,
     model: Model,
     dataset: Dataset,
-    fitted: Fitted,
+    fitted: "Fitted",
     before_publish: Callable[[], object] | None = None,
 ) -> None:
     """Save the result of a fit. Collective: peer 0 writes, and takes in the labels block by block."""

@@ -3,7 +3,7 @@
 import dataclasses
 import zlib
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from peermeans.kmeans.arrays import Ints, Records
 from peermeans.kmeans.clustering import K_SCORES, PEER, RESTART, Clustering, KChoice
-from peermeans.kmeans.engine import Totals
 from peermeans.kmeans.inputs import Preparation
 from peermeans.kmeans.model import Model
 from peermeans.kmeans.picture import Picture
 from peermeans.kmeans.progress import PHASES, STEP
 from peermeans.kmeans.settings import Settings
+
+if TYPE_CHECKING:
+    from peermeans.kmeans.engine import Totals
 
 FORMAT, VERSION = "peermeans result", 1
 
@@ -178,7 +180,7 @@ def _read_clustering(file: h5py.File, model: Model) -> Clustering:
     )
 
 
-def _write_validation(group: h5py.Group, totals: Totals) -> None:
+def _write_validation(group: h5py.Group, totals: "Totals") -> None:
     wcss = totals.wcss.sum()
     group.attrs.update(rows=totals.sizes.sum(), wcss=wcss, mse=wcss / totals.weights.sum())
     _put(group, "sizes", totals.sizes)
@@ -186,7 +188,9 @@ def _write_validation(group: h5py.Group, totals: Totals) -> None:
     _put(group, "cluster_wcss", totals.wcss)
 
 
-def _read_validation(file: h5py.File, k: int) -> Totals:
+def _read_validation(file: h5py.File, k: int) -> "Totals":
+    from peermeans.kmeans.engine import Totals  # loads Numba, so only for a file that needs it
+
     return Totals(
         sizes=_get(file, "validation/sizes", np.int64, k),
         weights=_get(file, "validation/cluster_weights", np.float64, k),

@@ -11,7 +11,7 @@ from peermeans.kmeans.picture import Picture, picture_of_centers
 from peermeans.launch.report import words
 from peermeans.launch.report.canvas import RED, cluster_colors
 
-_MOST_NUMBERED = 50
+_MOST_NUMBERED, _MOST_CROSSES = 50, 200
 _MOST_CENTERS = 5_000  # more would hide the points
 _STRAYS = 0.002  # the share of the marks on either side that may lie outside the view
 
@@ -40,17 +40,17 @@ def scatter(model: Model) -> tuple[Figure, str]:
         points[:, 1],
         s=np.clip(30_000 / max(len(points), 1), 7, 34),
         c=cluster_colors(cells[:, 2].astype(np.int64)),
-        alpha=0.75,
+        alpha=0.75 if k <= _MOST_CROSSES else 0.4,  # small centers must still stand out
         linewidths=0,
         rasterized=True,
     )
-    area = float(np.clip(6_000 / k, 5, 130))
+    area = float(np.clip(520 / k**0.5, 7, 130))
     axes.scatter(
         centers[:, 0],
         centers[:, 1],
         s=area,
         c=RED,
-        marker="X" if k <= 200 else "o",
+        marker="X" if k <= _MOST_CROSSES else "o",
         edgecolors="white",
         linewidths=area**0.5 / 10,
     ).set_rasterized(k > _MOST_NUMBERED)

@@ -25,10 +25,10 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def measurement(value: float, spread: float) -> str:
-    """With enough digits to tell apart values that lie `spread` apart, such as timestamps."""
+    """With enough digits to tell apart values that lie `spread` apart, such as timestamps, and no more."""
     if value and spread and math.isfinite(ratio := abs(value / spread)) and ratio > 10:
         return number(value, min(17, 3 + int(math.log10(ratio))))
-    return number(0.0 if abs(value) < 1e-9 * abs(spread) else value)
+    return number(round(value, 3 - math.floor(math.log10(spread))) if 0 < spread < math.inf else value)
 
 
 def whole(value: int) -> str:

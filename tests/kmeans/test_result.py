@@ -115,7 +115,7 @@ def test_loading_for_predict_reads_no_labels_and_imports_no_scikit_learn(saved, 
         load(tmp_path / "a.h5")
     script = (
         "import sys; from peermeans.kmeans.result import load_model; load_model(sys.argv[1], details=False); "
-        "print({'sklearn', 'matplotlib', 'polars', 'mpi4py'} & set(sys.modules))"
+        "print({'sklearn', 'matplotlib', 'polars', 'mpi4py', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.h5"], text=True) == "set()\n"
 
