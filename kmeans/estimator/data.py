@@ -37,7 +37,8 @@ class Data:
             data = cls(np.asarray(X))
         elif nw.dependencies.is_into_dataframe(X):
             frame = nw.from_native(X, eager_only=True)
-            names = tuple(frame.columns) if all(isinstance(name, str) for name in frame.columns) else None
+            columns = tuple(frame.columns)
+            names = columns if all(isinstance(name, str) for name in columns) else None
             data = cls(None if by_column else _numbers_of_frame(frame, may_be_empty), X, names)
         elif may_be_empty and not sparse.issparse(X) and np.shape(X) == (0,):
             data = cls(np.empty((0, 0)))
@@ -139,12 +140,21 @@ def _checked(X: Any, may_be_empty: bool) -> Any:
 
 def _numbers_of_frame(frame: nw.DataFrame[Any], may_be_empty: bool) -> Any:
     """The frame as one array, or None if it has a column of text or dates."""
+    native = frame.to_native()
+    if all(frame.shape) and _has_plain_columns(native):  # scikit-learn's checks take longer than a small `predict`
+        return native.to_numpy()
     if any(kind.is_temporal() for kind in frame.schema.values()):
         return None
     try:
-        return _checked(frame.to_native(), may_be_empty)
+        return _checked(native, may_be_empty)
     except (TypeError, ValueError):
         return None
+
+
+def _has_plain_columns(native: Any) -> bool:
+    if nw.dependencies.is_pandas_dataframe(native):
+        return all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(native.dtypes))
+    return nw.dependencies.is_polars_dataframe(native) and all(k.is_float() or k.is_integer() for k in native.dtypes)
 
 
 def _weights(given: Any, count: int) -> Doubles:

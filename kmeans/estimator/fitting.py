@@ -19,6 +19,7 @@ from peermeans.kmeans.clustering import RESTART
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.estimator.data import Data, PlainRows
 from peermeans.kmeans.inputs import Dataset, InputOptions, Preparation
+from peermeans.kmeans.inputs.columns import distinct_names
 from peermeans.kmeans.inputs.exchange import even_parts, share_json
 from peermeans.kmeans.model import Model, build_model
 from peermeans.kmeans.picture import take_picture
@@ -49,7 +50,7 @@ class Outcome(NamedTuple):
     model: Model
     labels: Ints  # of this peer's share of the input rows
     single: bool  # all rows are float32
-    left_out: list[str]  # columns that are not numeric and that no parameter names
+    left_out: list[str]  # columns that take no part, though no parameter says so
 
 
 def fit(ask: Callable[[], Request], X: Any, weights: Any, comm: Any) -> tuple[Outcome, Data]:
@@ -108,7 +109,8 @@ def _program(peer: Peer, data: Data, request: Request) -> Outcome:
     with data.prepared(peer, request.options, request.partial) as dataset:
         settings, fitted = _fit(peer, dataset, data, request)
         labels = dataset.input_labels(fitted.labels, dataset.own_input.start, dataset.own_input.stop)
-        left_out = [column.name for column in dataset.summary.columns if column.note == "not numeric"]
+        unused = () if request.options.columns else dataset.summary.columns
+        left_out = [column.name for column in unused if not column.used and column.note != "ignored on request"]
         return Outcome(build_model(peer, dataset, settings, fitted), labels, single, left_out)
 
 
@@ -161,6 +163,10 @@ def _start(preparation: Preparation, data: Data, request: Request, draws: np.ran
     if callable(start):
         rows = frozen(data.numbers) if isinstance(data.numbers, np.ndarray) else data.numbers
         start = start(data.frame if rows is None else rows, k, random_state=draws)
+    if hasattr(start, "columns") and data.names is not None:  # like X itself, a frame is read by name
+        order = dict(zip(distinct_names([str(name) for name in start.columns]), start.columns, strict=True))
+        if order.keys() >= set(preparation.columns):
+            start = start[[order[name] for name in preparation.columns]]
     if not (type(start) is np.ndarray and start.ndim == 2 and start.dtype.kind == "f"):
         start = check_array(start, accept_sparse=True, dtype=np.float64, input_name="init")
         with contextlib.suppress(AttributeError):

@@ -216,8 +216,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         if self.verbose and (self.comm is None or self.comm.rank == 0):
             print(_ENDINGS.get(self.stop_reason_, "Stopped at iteration {}.").format(self.n_iter_ - 1))
         if outcome.left_out:
-            advice = "Name them in `ignore` or `categorical`."
-            warnings.warn(f"Left out, as they are not numeric: {listed(outcome.left_out)}. {advice}", stacklevel=3)
+            advice = "Name them in `ignore`, or use them with `categorical` or `columns`."
+            warnings.warn(f"Columns left out: {listed(outcome.left_out)}. {advice}", stacklevel=3)
         if self.k_choice_ is not None and not self.k_choice_.clear:
             warnings.warn(self.k_choice_.rule, stacklevel=3)
         if (distinct := np.count_nonzero(self.cluster_sizes_)) < self.n_clusters_:

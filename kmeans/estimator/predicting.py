@@ -111,7 +111,12 @@ class Predictor:
             with contextlib.suppress(InputError):  # then the readers fill the missing cell, drop its row or name it
                 _in_parts(functools.partial(fill, read_as_complete), count, threads)
                 return out
-        dataset = run(prepare_and_fill, Threads(threads))[0]
+        try:
+            dataset = run(prepare_and_fill, Threads(threads))[0]
+        except InputError as error:
+            if "drop leaves no row" not in str(error):  # in a fit that is an error, but a batch may be one such row
+                raise
+            return np.full_like(out, dropped)
         if dataset.count < count:
             kept = dataset.kept.flags(0, count)
             out[kept], out[~kept] = out[: dataset.count].copy(), dropped

@@ -109,7 +109,7 @@ def test_missing_values():
     assert (sorted(filled.cluster_centers_.tolist()), filled.inertia_) == ([[1, 2], [11, 6]], 20)
     assert filled.score(rows) == -20
     dropped = KMeans(2, missing="drop").fit(rows)
-    assert dropped.labels_[1] == -1
+    assert dropped.labels_[1] == dropped.predict(rows[1:2])[0] == -1
     np.testing.assert_array_equal(dropped.predict(rows), dropped.labels_)
     assert np.isnan(dropped.transform(rows)).any(axis=1).tolist() == [False, True, False, False]
     with pytest.raises(ValueError, match=r"row 1 .*infinity"):
@@ -132,9 +132,11 @@ def test_cosine_ignores_the_length_of_rows():
 
 @pytest.mark.parametrize("frame", [TABLE, pl.DataFrame(TABLE.to_dict("list"))], ids=["pandas", "polars"])
 def test_frames(frame):
-    with pytest.warns(UserWarning, match="not numeric: 'species'"):
+    with pytest.warns(UserWarning, match="left out: 'species'"):
         assert_same_fit(KMeans(3).fit(frame), KMeans(3).fit(X))
     assert_same_fit(KMeans(3, ignore=["species", 0]).fit(frame), KMeans(3).fit(X[:, 1:]))
+    by_name = KMeans(3, init=frame[list(frame.columns)[::-1]][::50], ignore="species").fit(frame)
+    assert_same_fit(by_name, KMeans(3, init=X[::50]).fit(X))
     model, names = KMeans(3, categorical="species").fit(frame), list(frame.columns)
     assert (model.feature_names_in_.tolist(), list(model.columns_)) == (names, names[:4])
     assert sorted(model.top_levels_["species"]) == sorted(IRIS.target_names)
