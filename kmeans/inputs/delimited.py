@@ -12,7 +12,7 @@ from peermeans.kmeans.inputs.cells import FILLER, Batch
 from peermeans.kmeans.inputs.header import is_marked_data
 from peermeans.kmeans.inputs.layout import find_layout
 from peermeans.kmeans.inputs.options import LONGEST_LINE, InputOptions
-from peermeans.kmeans.inputs.records import BLANKS, NEWLINE, QuotingError, Record, quoted, split, squeeze
+from peermeans.kmeans.inputs.records import BLANKS, NEWLINE, QUOTE, QuotingError, Record, quoted, split, squeeze
 from peermeans.kmeans.inputs.sources import Piece, Source
 from peermeans.kmeans.inputs.text import Text
 
@@ -62,10 +62,11 @@ class TextTable:
         if not self._text.is_copy:  # a copy is never shared, and the piece does not measure it
             start, stop = self._boundary(piece.start, piece.start_quoted), self._boundary(piece.stop, piece.stop_quoted)
         while start < stop:
-            chunk = self._text.read(start, min(start + self._batch_bytes, stop))
-            odd = b'"' in chunk and np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord('"')) % 2 == 1
-            end = min(self._boundary(start + len(chunk), bool(odd)), stop)
-            chunk += self._text.read(start + len(chunk), end)
+            end = min(self._boundary(start + self._batch_bytes, in_quotes=False), stop)
+            chunk = self._text.read(start, end)
+            if b'"' in chunk and np.count_nonzero(np.frombuffer(chunk, np.uint8) == QUOTE) % 2:  # cut inside a cell
+                end = min(self._boundary(end, in_quotes=True), stop)
+                chunk += self._text.read(start + len(chunk), end)
             at = 0
             while len(chunk) - at > LONGEST_LINE:
                 if (newline := chunk.rfind(b"\n", at, at + LONGEST_LINE + 1)) < 0:
