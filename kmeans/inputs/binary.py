@@ -1,9 +1,11 @@
 """Files that hold one array of numbers: .npy, HDF5 and the .fvecs family."""
 
+import contextlib
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ from peermeans.kmeans.inputs.sources import Source, reading
 from peermeans.kmeans.inputs.storage import map_bytes
 
 FORMATS = ("npy", "hdf5", "vecs")
+_READ_AHEAD_BYTES = 32 << 20
 _VECTOR_TYPES = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
 
 
@@ -46,22 +49,29 @@ class _Flat:
             raise InputError(f"{source.name} is truncated: it has {source.size:,} bytes of {needed:,}")
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
-        return self._cells(start * self.width, stop * self.width).reshape(-1, self.width)
+        row_bytes = self.width * self.dtype.itemsize
+        with self._opened() as file:
+            cells = map_bytes(file, self._offset + start * row_bytes, (stop - start) * row_bytes)
+        return cells.view(self.dtype).reshape(-1, self.width)
 
-    def _cells(self, start: int, stop: int) -> NDArray[Any]:
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[IO[bytes]]:
         with reading(self._source.name), Path(self._source.path).open("rb", buffering=0) as file:
             if _version(os.fstat(file.fileno())) != self._version:
                 raise InputError(f"{self._source.name} changed while it was being read")
-            size = self.dtype.itemsize
-            return map_bytes(file, self._offset + start * size, (stop - start) * size).view(self.dtype)
+            yield file
 
 
 class _ByColumn(_Flat):
     """Fortran order."""
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
-        tops = (column * self.count for column in range(self.width))
-        return np.stack([self._cells(top + start, top + stop) for top in tops], axis=1)
+        size, columns = self.dtype.itemsize, np.empty((self.width, stop - start), self.dtype)
+        with self._opened() as file:
+            for at, column in enumerate(columns):
+                offset = self._offset + (at * self.count + start) * size
+                column[:] = map_bytes(file, offset, column.nbytes).view(self.dtype)
+        return columns.T
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:
@@ -107,13 +117,23 @@ class _Chunked:
     def __init__(self, source: Source, array: Any) -> None:
         self.count, self.width = check_array(source.name, array.shape, array.dtype)
         self.dtype, self._source, self._inner = array.dtype, source, array.name
+        # A chunk is unpacked whole, so a read goes on to the end of its chunks and keeps the rest for the next.
+        tallest = max(1, _READ_AHEAD_BYTES // (self.width * self.dtype.itemsize))
+        self._height = min(array.chunks[0], tallest) if array.chunks else 1
+        self._ahead = 0, np.empty((0, self.width), self.dtype)
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         import h5py
 
-        with reading(self._source.name, OSError, KeyError), h5py.File(self._source.path, "r") as file:
-            rows: NDArray[Any] = file[self._inner][start:stop]
-        return rows.reshape(stop - start, self.width)
+        first, rows = self._ahead
+        rows = rows if first == start else rows[:0]
+        if start + len(rows) < stop:
+            with reading(self._source.name, OSError, KeyError), h5py.File(self._source.path, "r") as file:
+                more = file[self._inner][start + len(rows) : stop + -stop % self._height]
+            rows = np.concatenate([rows, more.reshape(-1, self.width)])
+        rest = rows[stop - start :]
+        self._ahead = stop, rest if len(rest) else rest.copy()  # an empty view would keep the block alive
+        return rows[: stop - start]
 
 
 def _open_hdf5(source: Source) -> Matrix:

@@ -24,7 +24,7 @@ def number_pattern(decimal: str) -> str:
     whole = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}|[0-9]+"
     digits = f"(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+"
     lead = f"[+{_MINUS}]?{_MONEY}{_SPACE}[{_MINUS}]?"
-    return f"^'?\\(?{lead}(?P<digits>{digits})(?P<power>[eE][+-]?[0-9]+)?{_SPACE}(?P<percent>%)?{_MONEY}[)-]?$"
+    return f"^'?\\(?{lead}(?P<digits>{digits})(?P<power>[eE][+-]?[0-9]{{1,9}})?{_SPACE}(?P<percent>%)?{_MONEY}[)-]?$"
 
 
 WITH_POINT, WITH_COMMA = re.compile(number_pattern(".")), re.compile(number_pattern(","))

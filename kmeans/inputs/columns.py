@@ -191,6 +191,8 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     repeats: dict[str, int] = {}
     for cell, fallback in zip(header, unnamed(len(header)), strict=True):
         name = stem = unicodedata.normalize("NFC", " ".join(cell.replace("\0", "").split())) or fallback
+        if name == "*" or (name.startswith("^") and name.endswith("$")):  # Polars would take it for a pattern
+            name = stem = name + "_"
         while name in names:
             repeats[stem] = repeats.get(stem, 1) + 1
             name = f"{stem}_{repeats[stem]}"

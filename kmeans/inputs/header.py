@@ -11,6 +11,7 @@ from peermeans.kmeans.inputs.options import InputOptions
 from peermeans.kmeans.inputs.records import Record
 
 _ROWS_TO_JUDGE = 100
+_YEARS = range(1900, 2101)
 _UNIT = re.compile(
     r"-|[(\[].*[)\]]|[%$€£°]\w?|(?:[kcmµn]?[mglsVAW]|k?Pa|k?Hz|h|min|ppm|USD|EUR|years?|days?)[23²³]?(/\w+)?"
 )
@@ -116,33 +117,35 @@ def _is_title(sample: Sample, row: Record) -> bool:
 
 
 def _names_are_numbers(sample: Sample, row: Record) -> bool:
-    """Such as pandas' 0, 1, 2 or a run of years: whole numbers in even steps, which no other row shows."""
-
-    def steps(cells: list[str]) -> list[int]:
-        values = [int(cell) for cell in cells if re.fullmatch("[0-9]{1,9}", cell)]
-        strides = {after - before for before, after in pairwise(values)}
-        return values if len(values) == sample.count(cells)[0] and len(strides) == 1 and 0 not in strides else []
-
-    values = steps(sample.over_numbers(row))
-    counts, years = values[:2] == [0, 1], bool(values) and min(values) >= 1900 and max(values) <= 2100
+    """Such as pandas' 0, 1, 2, years or wavelengths: they rise from left to right, as data seldom does."""
+    values = _rising(sample, sample.over_numbers(row))
     below = [sample.over_numbers(other) for other in sample.rows[:_ROWS_TO_JUDGE] if other.line > row.line]
-    if not (counts or years or len(values) >= 5) or not below or sample.options.header:
+    if not values or not below or sample.options.header:
         return False
-    if counts and not row.cells[0]:
-        return True
-    if years:
-        return not any(re.fullmatch(r"(19|20)\d\d", cells[-1]) for cells in below if cells)
-    all_whole = any(all(re.fullmatch("-?[0-9]+", cell) for cell in cells) for cells in below)
-    if len(values) == 2:
-        return not all_whole and len(below) >= 20
-    if not all_whole:
-        return True
-    if any(map(steps, below)):
-        return False
-    raise InputError(
-        f"{sample.place(row.line)}: {', '.join(row.cells[:4])} could be names of columns or data; "
-        "say which with --header or --no-header"
-    )
+    if all(value in _YEARS for value in values):
+        if any(re.fullmatch(r"(19|20)\d\d", cells[-1]) for cells in below if cells):
+            return False
+        sure, possible = len(values) > 1, sample.count(row.cells)[1] > 0
+    elif len(values) > 1 and values == list(range(len(values))):
+        fractions = not any(all(re.fullmatch("-?[0-9]+", cell) for cell in cells) for cells in below)
+        sure, possible = not row.cells[0] or (fractions and (len(values) > 2 or len(below) >= 20)), len(values) > 2
+        possible = possible and not any(_rising(sample, cells) for cells in below)
+    else:
+        sure, possible = False, len(values) >= 5 and not any(_rising(sample, cells) for cells in below)
+        possible = possible and (len(values) >= 10 or len({after - before for before, after in pairwise(values)}) == 1)
+    if possible and not sure:
+        raise InputError(
+            f"{sample.place(row.line)}: {', '.join(row.cells[:4])} could be names of columns or data; "
+            "say which with --header or --no-header"
+        )
+    return sure
+
+
+def _rising(sample: Sample, cells: list[str]) -> list[float]:
+    """The numbers among some cells, if each is above the one before."""
+    values = [float(cell.replace(",", ".")) for cell in cells if re.fullmatch("[0-9]+([.,][0-9]+)?", cell)]
+    rises = len(values) == sample.count(cells)[0] and all(before < after for before, after in pairwise(values))
+    return values if rises else []
 
 
 def _fit_names(sample: Sample, header: Record, below: list[Record]) -> list[str]:

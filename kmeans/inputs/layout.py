@@ -100,7 +100,8 @@ def _classify(name: str, cells: Sequence[str], spelling: Spelling) -> Column:
         ):  # the usual case, without patterns
             numbers[cell] = count
         elif not spelling.is_missing(cell):
-            (numbers if spelling.is_number(cell) else words)[cell] = count
+            torn = ("[" in cell) != ("]" in cell)  # the first or last number of a list that was printed as a row
+            (numbers if spelling.is_number(cell.strip("[]") if torn else cell) else words)[cell] = count
     column = Column(name)
     if numbers and (numbers.total() >= words.total() or len(numbers) > len(words)):
         is_date = _DATE_NAME.search(name) and not words and all(map(_DAY_NUMBER.fullmatch, numbers))

@@ -45,7 +45,8 @@ class ParquetTable:
                 if len(own):
                     yield Batch(pl.DataFrame(own.rename_columns(names)))
                 if (row := row + len(batch)) >= stop:
-                    return
+                    break
+        pa.default_memory_pool().release_unused()  # the fit's budget needs it
 
     def find(self, row: int) -> str | int:
         return f"{self._source.name}, row {row + 1}" if row < self._starts[-1] else self._starts[-1]
@@ -62,6 +63,8 @@ def write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
     """One row group for each frame. There must be at least one, and it sets the types."""
     first = next(frames)
     kinds = pl.Schema({name: pl.String if kind == pl.Null else kind for name, kind in first.schema.items()})
-    with path.open("wb") as file, pq.ParquetWriter(file, first.cast(kinds).to_arrow().schema) as writer:
+    schema = first.cast(kinds).to_arrow().schema
+    repetitive = [name for name, kind in kinds.items() if not (kind.is_float() or kind.is_nested())]
+    with path.open("wb") as file, pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer:
         for frame in chain([first], frames):
             writer.write_table(frame.cast(kinds).to_arrow())

@@ -38,8 +38,11 @@ def write_text(file: IO[bytes] | gzip.GzipFile, batches: Iterator[Batch], tabs: 
     header = pl.DataFrame([[name] for name in first.frame.columns])
     for frame in chain([header, first.frame], (batch.frame for batch in batches)):
         flat = _flattened(frame)
-        texts = [name for name, kind in flat.schema.items() if kind == pl.String]
-        guarded = flat.with_columns(_as_text(flat[name]) for name in texts)
+        texts = flat.select(pl.col(pl.String))
+        # Bare numbers need no guard, and parsing them is much quicker than matching them.
+        parsed = texts.cast(pl.Float64, strict=False)
+        mixed = [cells for cells in texts if parsed[cells.name].null_count() > cells.null_count()]
+        guarded = flat.with_columns(map(_as_text, mixed))
         marked = first.spelling.marked and frame is header
         block = io.BytesIO()  # Polars would write past a wrapper such as gzip, straight to its descriptor
         guarded.write_csv(block, include_header=False, include_bom=marked, separator=separator, decimal_comma=comma)

@@ -16,14 +16,23 @@ VALUES = np.arange(60).reshape(20, 3) % 17
 
 @pytest.mark.parametrize("stored", ["f2", "f4", ">f4", "u1", "i1", "<i2", "f8", ">f8", "i4", "u8"])
 @pytest.mark.parametrize("order", "CF")
-def test_types_and_orders(tmp_path, stored, order):
+def test_types_and_orders(tmp_path, monkeypatch, stored, order):
+    cut_small(monkeypatch)
     values = np.asarray(VALUES, stored, order)
     with h5py.File(tmp_path / "a.h5", "w", userblock_size=512) as file:
-        file.create_dataset("x", data=values, compression="gzip" if order == "F" else None)
+        file.create_dataset("x", data=values, **({"compression": "gzip", "chunks": (3, 2)} if order == "F" else {}))
     for path in (write(tmp_path, values), tmp_path / "a.h5"):
         rows = read(path, peers=3).values
         assert np.array_equal(rows, VALUES)
         assert rows.dtype == (np.float32 if values.itemsize <= 2 or "f4" in stored else np.float64)
+
+
+def test_compressed_chunks_read_in_any_order(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", data=VALUES, compression="gzip", chunks=(7, 2))
+    dataset = read(tmp_path / "a.h5").dataset
+    for start, stop in ((0, 2), (2, 5), (5, 16), (3, 4), (4, 4), (16, 20), (0, 20)):
+        assert np.array_equal(dataset.read(start, stop).values, VALUES[start:stop])
 
 
 def test_wide_integers_keep_every_digit_and_one_dimension_is_one_column(tmp_path):
