@@ -41,8 +41,11 @@ def rank_process(supervisor, rank):
     return None
 
 
-def run(folder, rank=None, moment=0.0):
-    """Run the job, and kill a rank `moment` seconds after its start. Returns None if the job ended before that."""
+def run(folder, rank=None, moment=0.0, iterating=False):
+    """Run the job, and kill a rank `moment` seconds after its start, or after the first iteration.
+
+    Returns None if the job ended before that.
+    """
     (folder / "points.clusters.h5").unlink(missing_ok=True)
     job = psutil.Popen([*FIT, *KILLED_JOB], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     lines = []
@@ -52,6 +55,8 @@ def run(folder, rank=None, moment=0.0):
         time.sleep(0.005)
     began, killed = time.monotonic(), None
     if rank is not None and victim is not None:
+        while iterating and job.poll() is None and not any(line.endswith("lloyd\n") for _, line in lines[:20]):
+            time.sleep(0.002)
         time.sleep(moment)
         with contextlib.suppress(psutil.NoSuchProcess):
             if victim.status() != psutil.STATUS_ZOMBIE:
@@ -59,12 +64,12 @@ def run(folder, rank=None, moment=0.0):
                 killed = time.monotonic()
     status = job.wait()
     reader.join()
+    logged = [at for at, line in lines if line.endswith("lloyd\n")]
     if rank is None:
-        return {"status": status, "seconds": time.monotonic() - began}
+        return {False: logged[0] - began, True: time.monotonic() - logged[0]}  # how long both parts take
     if killed is None:
         return None
     restart = next((at for at, line in lines if "restarting" in line), None)
-    logged = [at for at, line in lines if line.endswith("lloyd\n")]
     phase = "before the first iteration" if killed < logged[0] else "iterating or writing"
     later = [at - killed for at in logged if restart is not None and at > restart]
     return {"status": status, "phase": phase if restart else "after the result", "recovery": min(later, default=None)}
@@ -74,12 +79,14 @@ def kills(folder, first, count):
     np.save(folder / "points.npy", np.random.default_rng(0).random((200_000, 8), np.float32))
     (folder / "tmp").mkdir()
     os.environ["TMPDIR"] = str(folder / "tmp")
-    seconds = min(run(folder)["seconds"] for _ in range(2))  # the first run may compile
+    run(folder)  # it may compile
+    seconds = run(folder)
     expected, clean = bits(folder), set(folder.rglob("*"))
     RECORD.parent.mkdir(exist_ok=True)
     for seed in range(first, first + count):
         draws, memory = random.Random(seed), set(Path("/dev/shm").glob("mpich_*"))
-        while (outcome := run(folder, draws.randrange(RANKS), draws.uniform(0, seconds))) is None:
+        iterating = draws.random() < 0.75  # starting takes most of this small job's time, and little of a real one's
+        while (outcome := run(folder, draws.randrange(RANKS), draws.uniform(0, seconds[iterating]), iterating)) is None:
             pass
         same = outcome.pop("status") == 0 and bits(folder) == expected
         left = (set(folder.rglob("*")) - clean) | (set(Path("/dev/shm").glob("mpich_*")) - memory)

@@ -40,7 +40,10 @@ class Cluster:
         if self.zookeeper:
             from peermeans.bsp.state.zookeeper import ZooKeeperStore
 
-            return ZooKeeperStore(self.zookeeper, secret(), self.timeout)
+            try:
+                return ZooKeeperStore(self.zookeeper, secret(), self.timeout)
+            except ValueError as error:
+                raise InputError(str(error)) from error
         if chosen := os.environ.get(FOLDER_VARIABLE):
             return FolderStore(Path(chosen), self.timeout)
         try:

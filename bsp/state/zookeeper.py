@@ -42,7 +42,7 @@ class ZooKeeperStore:
                 hosts, timeout, auth_data=login, default_acl=self._acl, connection_retry=retry, logger=_log
             )
         except ValueError as error:
-            raise StateError(f"{hosts!r} is not a list of ZooKeeper servers, such as zk1:2181,zk2:2181") from error
+            raise ValueError(f"{hosts!r} is not a list of ZooKeeper servers, such as zk1:2181,zk2:2181") from error
         self._client.start_async()
         try:
             self._prepare_root()

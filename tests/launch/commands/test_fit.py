@@ -191,6 +191,7 @@ BAD = [
     ("t.csv -k 3 --tol nan", "tol must be"),
     ("t.csv -k 3 --memory 4", "not a size with a unit"),
     ("t.csv -k 3 --job a/b", "a job's name"),
+    ("t.csv -k 3 --zookeeper 127.0.0.1:x", "is not a list of ZooKeeper servers"),
     ("t.csv -k 3 --agents 2", "--agents needs"),
     ("- -k 3 --ranks 2", "must read standard input again"),
     ("t.csv -k 3 -o absent/r.h5", "its folder does not exist"),

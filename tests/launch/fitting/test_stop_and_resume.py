@@ -17,19 +17,21 @@ from peermeans.launch.fitting import checkpoint, monitor
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "format-1.checkpoint"
 
 
-@pytest.fixture
-def stopped(site, monkeypatch):
-    """A job that got Ctrl-C at its fifth line, in this process."""
-    show = monitor.Screen.line
+def interrupted(site, iteration, *options):
+    """Run a job in this process, and press Ctrl-C at one of its log lines."""
 
     def line(screen, step):
-        show(screen, step)
-        if step.iteration == 4:
+        if step.iteration == iteration:
             signal.raise_signal(signal.SIGINT)
 
-    with monkeypatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(monitor.Screen, "line", line)
-        run = site.fit_here("--threads", 2)
+        return site.fit_here(*options)
+
+
+@pytest.fixture
+def stopped(site):
+    run = interrupted(site, 4, "--threads", 2)
     assert run.returncode == 130
     assert f"interrupted. The model so far is in {site.checkpoint};" in run.stderr
     assert not site.result.exists()
@@ -42,6 +44,25 @@ def test_the_same_command_resumes_on_other_peers(stopped):
     assert run.stderr == f"peermeans: resuming from {stopped.checkpoint} after iteration 5\n"
     assert next(line for line in run.stdout.splitlines() if line.endswith("lloyd")).split()[0] == "6"
     stopped.assert_undisturbed()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--init", "auto", "--restarts", 2, "--tol", 1e-3),
+        ("--init", "auto", "-k", "2..7", "--tol", 1e-3, "--standardize"),
+        ("--init", "random", "--restarts", 3, "--max-iter", 6, "--memory", "1M", "--metric", "cosine"),
+    ],
+)
+def test_any_kind_of_fit_resumes_from_seeded_random_lines(site, options):
+    assert site.fit_here(*options).returncode == 0
+    lines, rng = site.status()["progress"]["iteration"], np.random.default_rng(0)
+    site.result.unlink()
+    for line in np.sort(rng.choice(np.arange(0, lines - 2, 2), 5, replace=False)):
+        assert interrupted(site, line, *options, "--threads", rng.integers(1, 4)).returncode == 130
+        assert len(load_model(site.checkpoint).centers) > 1
+    assert "resuming" in site.fit_here(*options).stderr
+    site.assert_undisturbed((*MANY_ITERATIONS, *options))
 
 
 def test_the_model_so_far_can_be_used(stopped, tmp_path):
