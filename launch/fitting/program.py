@@ -82,6 +82,8 @@ def fit_and_publish(peer: Peer, request: Request, tracker: Tracker | None) -> No
 def show_plan(peer: Peer, request: Request) -> None:
     with _open(peer, request) as (dataset, _, settings, resources):
         k = settings.last_k or settings.k
+        if k > dataset.count:
+            raise InputError(f"the fit would be refused: k is {k:,}, but there are only {dataset.count:,} rows")
         peers, budget = request.rank_count or peer.size, resources.memory or 0
         if peers != peer.size:  # the ranks that --ranks would start
             budget = _usable((request.memory or host.free_memory()) // peers, _program_bytes())
