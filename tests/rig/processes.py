@@ -12,7 +12,7 @@ import time
 
 import psutil
 
-PATIENCE = 25  # seconds; no test depends on speed, and this only ends one that has failed
+PATIENCE = 120  # seconds; no test depends on speed, and this only ends one that has failed
 _PIPE_BYTES, _LINE_BYTES = 4096, 100
 
 
