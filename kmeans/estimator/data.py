@@ -96,7 +96,7 @@ class PlainRows:
         return dataclasses.replace(plain, columns=tuple(distinct_names(self._names)), named=True)
 
     def join(self, peer: Peer) -> None:
-        """Collective: make these rows this rank's part of those of all. Ranks without rows have no say in the width or the type."""
+        """Collective: make these rows this rank's part of all. Ranks without rows have no say in width or type."""
         own = self.count, self.width, self.dtype.itemsize, self.weighted, zlib.crc32(ascii(self._names).encode())
         told = peer.share(np.array([own], np.int64))
         counts, (_, widths, itemsizes, weighted, names) = told[:, 0], told[told[:, 0] > 0].T

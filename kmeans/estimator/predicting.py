@@ -150,5 +150,5 @@ def _in_parts(work: Callable[[range], None], count: int, threads: int) -> None:
 
 @functools.cache
 def _helpers(process: int) -> ThreadPoolExecutor:
-    """Threads that last, as each keeps its tables of the centers. A forked process has none of them, and starts anew."""
+    """Threads that last, as each keeps its tables of the centers. A forked process starts its own."""
     return ThreadPoolExecutor(_MOST_HELPERS, "peermeans")

@@ -16,7 +16,7 @@ ROWS, CENTERS = 4, 8  # in a tile
 
 @kernel
 def distances_to_all(values: Values, panels: Doubles, rows: Doubles, edge: Values, out: Values) -> None:
-    """`panels` is groups of centers x width x CENTERS. `rows` (width x ROWS) and `edge` (ROWS x CENTERS) are scratch."""
+    """`panels` is groups x width x CENTERS. `rows` (width x ROWS) and `edge` (ROWS x CENTERS) are scratch."""
     count, k = out.shape
     for first in range(0, count, ROWS):
         height = min(ROWS, count - first)
