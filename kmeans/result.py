@@ -121,6 +121,13 @@ class _PatientFile(io.FileIO):
                 rest = rest[super().write(rest) :]
         return len(whole)
 
+    def readinto(self, buffer: Any) -> int:
+        """HDF5 reads back what it wrote, and h5py would hand it stale memory for what a failed write left out."""
+        whole = memoryview(buffer).cast("B")
+        whole[:] = bytes(len(whole))
+        super().readinto(whole)
+        return len(whole)
+
     def truncate(self, size: int | None = None) -> int:
         with self._noting_failure():
             return super().truncate(size)
