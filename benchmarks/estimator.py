@@ -19,7 +19,7 @@ from peermeans.kmeans.rows import ArrayRows
 from peermeans.kmeans.settings import Settings
 
 FITS = [(1_000, 4, 8), (20_000, 16, 20), (1_000_000, 32, 100)]  # rows, columns, k
-MODELS = [(4, 8, 1_000_000), (32, 100, 200_000), (128, 1_024, 20_000), (784, 100, 20_000)]  # columns, k, most rows
+MODELS = [(4, 8, 1_000_000), (8, 20, 1_000_000), (32, 100, 200_000), (128, 1_024, 20_000), (784, 100, 20_000)]  # columns, k, most rows
 
 
 def blobs(count, width, k, dtype=np.float32):
@@ -49,8 +49,9 @@ def compare_fits():
     for count, width, k in FITS:
         rows = blobs(count, width, k)
         settings = Settings(k, rows[:k].astype(np.float64), max_iter=20)
-        alone = milliseconds(functools.partial(engine_alone, rows, settings), 1)
-        whole = milliseconds(functools.partial(KMeans(k, init=settings.init, max_iter=20).fit, rows), 1)
+        estimator = KMeans(k, init=settings.init, max_iter=20)
+        calls = functools.partial(engine_alone, rows, settings), functools.partial(estimator.fit, rows)
+        alone, whole = np.median([[milliseconds(call, 0.05) for call in calls] for _ in range(5)], axis=0)  # in turns
         print(f"| {count:,} x {width}, k = {k} | {alone:.2f} | {whole:.2f} |")
     print(f"1,000 x 4 with the default settings: {milliseconds(functools.partial(KMeans().fit, blobs(*FITS[0]))):.2f}")
 

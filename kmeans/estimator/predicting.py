@@ -18,7 +18,7 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.estimator.data import Data, PlainRows
 from peermeans.kmeans.inputs import Dataset, InputOptions
 from peermeans.kmeans.inputs.matrix import blocks
-from peermeans.kmeans.kernels.all_pairs import CENTERS, ROWS, distances_to_all
+from peermeans.kmeans.kernels.all_pairs import CENTERS, ROWS, distances_to_all, nearest_of_few
 from peermeans.kmeans.model import Model
 from peermeans.kmeans.nearest import Nearest
 from peermeans.kmeans.rows import Block
@@ -27,6 +27,7 @@ Answer: TypeAlias = Callable[[Block, NDArray[Any]], None]  # fills one line of i
 
 _THREAD_WORK = 1 << 24  # multiplications in finding labels that take about as long as waking a thread
 _EXACT_COST = 8  # of a term of an exact distance, in those multiplications
+_FEW = 520  # steps for each row, up to which measuring all distances is quicker than ruling some out
 _MOST_HELPERS = 1024
 
 
@@ -38,13 +39,14 @@ class Predictor:
         made = model.preparation
         self.uses_all_columns = not made.categories and made.positions == tuple(range(made.input_width))
         self._is_simple = self.uses_all_columns and made.weights is None and made.metric == "euclidean"
+        self._are_few = (len(model.centers) + 8) * (made.width + 2) <= _FEW
 
     def __reduce__(self) -> tuple[type["Predictor"], tuple[Model]]:
         return Predictor, (self.model,)
 
     def labels(self, data: Data, threads: int) -> Ints:
         def answer(block: Block, out: Ints) -> None:
-            out[:] = self._nearest.labels(block.values)
+            out[:] = self._among_few(block)[0] if self._are_few else self._nearest.labels(block.values)
 
         return self._each_row(data, answer, np.int32, (), -1, threads)
 
@@ -69,7 +71,10 @@ class Predictor:
 
     def wcss(self, data: Data, threads: int) -> float:
         def answer(block: Block, out: Doubles) -> None:
-            out[:] = self._nearest.squared_distances(block.values, self._nearest.labels(block.values))
+            if self._are_few:
+                out[:] = self._among_few(block)[1]
+            else:
+                out[:] = self._nearest.squared_distances(block.values, self._nearest.labels(block.values))
             if block.weights is not None:
                 out *= block.weights
 
@@ -122,13 +127,30 @@ class Predictor:
             out[kept], out[~kept] = out[: dataset.count].copy(), dropped
         return out
 
+    def _among_few(self, block: Block) -> tuple[Ints, Doubles]:
+        """Labels and squared distances."""
+        count, width = block.values.shape
+        labels, squares = np.empty(round_up(count, CENTERS), np.int32), np.empty(round_up(count, CENTERS))
+        scratch = zeros((width, CENTERS), np.float64), np.empty(CENTERS, np.int32)
+        nearest_of_few(frozen(block.values), self._quads, *scratch, labels, squares)
+        _check_finite(squares, block)
+        return labels[:count], squares[:count]
+
     @functools.cached_property
     def _panels(self) -> Doubles:
-        k, width = self.model.centers.shape
-        padded, panels = np.zeros((round_up(k, CENTERS), width)), zeros((-(-k // CENTERS), width, CENTERS), np.float64)
-        padded[:k] = self.model.centers
-        panels[:] = padded.reshape(-1, CENTERS, width).transpose(0, 2, 1)
-        return panels
+        return _side_by_side(self.model.centers, CENTERS)
+
+    @functools.cached_property
+    def _quads(self) -> Doubles:
+        return _side_by_side(self.model.centers, ROWS)
+
+
+def _side_by_side(centers: Doubles, group: int) -> Doubles:
+    """Groups x width x `group`. Copies of the last center fill the last group, and lose every tie to it."""
+    k, width = centers.shape
+    groups = zeros((-(-k // group), width, group), np.float64)
+    groups[:] = centers[np.arange(len(groups) * group).clip(max=k - 1)].reshape(-1, group, width).transpose(0, 2, 1)
+    return groups
 
 
 def _check_finite(distances: NDArray[Any], block: Block) -> None:

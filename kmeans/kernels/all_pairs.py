@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from peermeans.kmeans.arrays import Doubles, Values
+from peermeans.kmeans.arrays import Doubles, Ints, Values
 from peermeans.kmeans.kernels.compiler import inlined, kernel
-from peermeans.kmeans.kernels.vectors import convert, item, load, splat, sqrt, store
+from peermeans.kmeans.kernels.vectors import convert, gather, item, load, splat, sqrt, store, where
 
 ROWS, CENTERS = 4, 8  # in a tile
 
@@ -34,6 +34,35 @@ def distances_to_all(values: Values, panels: Doubles, rows: Doubles, edge: Value
                 for row in range(height):
                     for lane in range(min(CENTERS, k - cluster)):
                         out[first + row, cluster + lane] = edge[row, lane]
+
+
+@kernel
+def nearest_of_few(
+    values: Values, quads: Doubles, lanes: Doubles, offsets: Ints, labels: Ints, squares: Doubles
+) -> None:
+    """For so few and narrow centers that filters do not pay. The tile is turned: its lanes hold rows.
+
+    `quads` is groups of centers x width x ROWS, and `lanes` (width x CENTERS) and `offsets` (CENTERS) are scratch.
+    `labels` and `squares` have room for whole vectors.
+    """
+    count, width = values.shape
+    for lane in range(CENTERS):
+        offsets[lane] = lane * width
+    for first in range(0, count, CENTERS):
+        if first + CENTERS > count:
+            offsets[count - first :] = 0  # lanes past the end repeat a row
+        for column in range(width):
+            cells = gather(values, first * width + column, offsets, 0, CENTERS)
+            store(lanes, column * CENTERS, convert(cells, np.float64))
+        least, nearest = splat(np.float64(np.inf), CENTERS), splat(np.int32(0), CENTERS)
+        for quad in range(len(quads)):
+            tile = _tile(quads[quad], lanes, 0)
+            for center in range(ROWS):
+                nearer = tile[center] < least
+                least = where(nearer, tile[center], least)
+                nearest = where(nearer, splat(np.int32(quad * ROWS + center), CENTERS), nearest)
+        store(labels, first, nearest)
+        store(squares, first, least)
 
 
 @inlined

@@ -55,7 +55,7 @@ def scatter(model: Model) -> tuple[Figure, str]:
         linewidths=area**0.5 / 10,
     ).set_rasterized(k > _MOST_NUMBERED)
     if k <= _MOST_NUMBERED:
-        outline = [withStroke(linewidth=2.5, foreground="white")]
+        outline = [withStroke(linewidth=3.5, foreground="white")]
         for cluster, (x, y) in enumerate(centers):
             axes.annotate(str(cluster), (x, y), (6, 5), textcoords="offset points", weight="bold", path_effects=outline)
     if flat:

@@ -34,10 +34,18 @@ def test_every_answer_is_that_of_the_reference_distance(seed):
     np.testing.assert_array_equal(distances, np.sqrt(np.sort(squares, axis=1)[:, :top]))
 
 
+@pytest.mark.parametrize("width", [1, 9, 200])
+def test_ties_go_to_the_lowest_cluster(width):
+    model = KMeans(6, init=np.outer([8, 6, 4, 2, 0, 10], np.ones(width)), max_iter=0)
+    rows = np.outer(np.arange(12), np.ones(width))
+    assert model.fit(rows).predict(rows).tolist() == [4, 3, 3, 2, 2, 1, 1, 0, 0, 0, 5, 5]
+
+
+@pytest.mark.parametrize("seed", [5, 11], ids=["many centers", "few"])
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("chosen", [{}, {"standardize": True}, {"metric": "cosine"}])
-def test_a_bad_cell_that_only_the_last_thread_meets_is_named(bad, chosen):
-    model, rows = fitted(1, **chosen)
+def test_a_bad_cell_that_only_the_last_thread_meets_is_named(seed, bad, chosen):
+    model, rows = fitted(seed, **chosen)
     rows[-1, -1] = bad
     for method in (model.predict, model.transform, model.score, lambda rows: model.predict_top(rows, 1)):
         with pytest.raises(InputError, match=f"row {len(rows) - 1} .*column_{rows.shape[1]}"):
