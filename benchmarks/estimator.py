@@ -19,7 +19,8 @@ from peermeans.kmeans.rows import ArrayRows
 from peermeans.kmeans.settings import Settings
 
 FITS = [(1_000, 4, 8), (20_000, 16, 20), (1_000_000, 32, 100)]  # rows, columns, k
-MODELS = [(4, 8, 1_000_000), (8, 20, 1_000_000), (32, 100, 200_000), (128, 1_024, 20_000), (784, 100, 20_000)]  # columns, k, most rows
+# columns, k, most rows
+MODELS = [(4, 8, 1_000_000), (8, 20, 1_000_000), (32, 100, 200_000), (128, 1_024, 20_000), (784, 100, 20_000)]
 
 
 def blobs(count, width, k, dtype=np.float32):
