@@ -8,6 +8,7 @@ import sys
 import h5py
 import numpy as np
 import pytest
+from rig.processes import messages
 from support import BIN, command, mpirun, require
 
 from peermeans.launch import cli
@@ -58,7 +59,7 @@ def test_the_module_is_the_command_even_beside_a_script_called_kmeans(points, tm
 def test_an_error_is_printed_once_and_ends_all_ranks(points, arguments, message):
     run = mpirun(3, BIN / "peermeans", "fit", points, *arguments)
     assert run.returncode == 2
-    (line,) = [line for line in run.stderr.splitlines() if "compiling" not in line]
+    (line,) = messages(run.stderr).splitlines()
     assert line.startswith(f"peermeans: {message}")
 
 

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 from support import BIN, command
 
-from rig.processes import Running
+from rig.processes import Running, messages
 
 MANY_ITERATIONS = ("-k", 24, "--init", "k-means++", "--tol", 0, "--seed", 1)
 _BITS = ("centers", "labels", "sizes", "cluster_wcss", "history/wcss", "history/moved", "history/sizes")
@@ -50,7 +50,9 @@ class Site:
         return self.start("fit", self.input.name, *settings, *options, **how)
 
     def fit_here(self, *options):
-        return command("fit", self.input, "-o", self.result, *MANY_ITERATIONS, *options)
+        run = command("fit", self.input, "-o", self.result, *MANY_ITERATIONS, *options)
+        run.stderr = messages(run.stderr)
+        return run
 
     def status(self, *options):
         shown = command("status", self.result, "--json", *options)

@@ -24,6 +24,11 @@ def wait_until(condition, what, interval=0.02):
     return found
 
 
+def messages(stderr):
+    """Without the line that whichever test comes first gets."""
+    return "".join(line for line in stderr.splitlines(keepends=True) if "compiling kernels" not in line)
+
+
 def alive(processes):
     found = []
     for process in processes:
@@ -58,7 +63,7 @@ class Running:
 
     @property
     def stderr(self):
-        return os.pread(self._errors.fileno(), 1 << 20, 0).decode()
+        return messages(os.pread(self._errors.fileno(), 1 << 20, 0).decode())
 
     @property
     def stdout(self):

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pytest
 from rig.jobs import bits
+from rig.processes import messages
 from support import BIN, command, mpirun, public_data
 
 H2O_LOG = [
@@ -219,5 +220,5 @@ def test_bad_input_gets_one_message_and_changes_no_file(folder, arguments, messa
     before = {path: path.read_bytes() for path in folder.iterdir()}
     run = command("fit", "-o", "t.clusters.h5", "--log", "log.csv", *arguments.split())
     assert run.returncode == 2
-    assert re.fullmatch(f"peermeans: .*{message}.*\n", run.stderr)
+    assert re.fullmatch(f"peermeans: .*{message}.*\n", messages(run.stderr))
     assert {path: path.read_bytes() for path in folder.iterdir()} == before

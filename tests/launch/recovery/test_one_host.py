@@ -71,6 +71,7 @@ def test_a_rank_killed_while_a_checkpoint_is_written(site, rank):
         wait_until(lambda: writer.status() == psutil.STATUS_STOPPED, "rank 0 to stop", 0.001)
         return site.drafts(site.checkpoint)
 
+    job.release()
     job.wait_for(caught, "a checkpoint's draft", interval=0.001)
     job.rank(rank).kill()
     assert_recovered(job, f"rank {rank} on")
@@ -99,12 +100,12 @@ def test_a_rank_killed_while_the_result_is_written(site, zookeeper, rank):
 
 @ranks(1)
 def test_a_slow_rank_is_waited_for_and_a_stopped_one_is_not(site, rank):
-    job = site.fit("--ranks", 2, "--timeout", 1).reach_gate()
-    time.sleep(4.5)  # longer than every limit, while rank 0 is busy with its log
+    job = site.fit("--ranks", 2, "--timeout", 2).reach_gate()
+    time.sleep(7)  # longer than every limit, while rank 0 is busy with its log
     assert "restarting" not in job.stderr
     job.rank(rank).suspend()
     job.says("restarting")
-    assert_recovered(job, "has been stopped for 1 s")
+    assert_recovered(job, "has been stopped for 2 s")
     site.assert_undisturbed()
 
 
