@@ -22,10 +22,17 @@ _NOTHING: Bytes = np.empty(0, np.uint8)
 _PADDING: Bytes = np.zeros(8, np.uint8)
 
 
+def library() -> str:
+    """The name of the MPI library that was loaded. It is known before MPI starts."""
+    return MPI.get_vendor()[0]
+
+
 class Ranks:
     """Run one peer on each rank of a communicator, by default the world."""
 
     def __init__(self, comm: MPI.Intracomm = MPI.COMM_WORLD) -> None:
+        if not MPI.Is_initialized():  # put off with MPI4PY_RC_INITIALIZE=0
+            MPI.Init_thread()
         self.rank, self.size = comm.rank, comm.size
         self._comm = comm
 

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from peermeans.kmeans.arrays import Doubles, Ints
+from peermeans.kmeans.arrays import Doubles, Ints, Values
 from peermeans.kmeans.buffers import frozen, round_up, zeros
 from peermeans.kmeans.kernels.codes import CHUNK, MOST_COLUMNS, Frame
 from peermeans.kmeans.kernels.cpu import HAS_BYTE_PRODUCTS, LANES, REGISTER, TILE
 from peermeans.kmeans.kernels.prepare import PARTS
 from peermeans.kmeans.kernels.reassign import reassign
+from peermeans.kmeans.kernels.several import Ranking, rank_centers
 from peermeans.kmeans.kernels.state import COUNTS, FACTS, UNTOUCHED, WORK, Points, Rivals, Scratch, Verdicts, Work
 from peermeans.kmeans.kernels.sums import Grid, Tally
 from peermeans.kmeans.kernels.table import PADDING2, PANEL, ByteTable, Table, move_centers
@@ -64,6 +65,10 @@ class Assigner:
 
     def reassign(self, points: Points, tally: Tally = NO_TALLY, grid: Grid = NO_GRID, movers: Ints = NO_MOVERS) -> int:
         return reassign(points, self._table, self._coded, self._frame, self._work, tally, grid, movers)
+
+    def rank(self, values: Values, out: Ranking) -> None:
+        scores = zeros(len(self._table.cluster) * LANES, np.float32)
+        rank_centers(values, self._table, self._frame, self._work.scratch, scores, out)
 
 
 def _frame(centers: Doubles, dtype: np.dtype[Any], largest: float) -> Frame:
@@ -129,5 +134,7 @@ def _work(width: int, shape: Shape) -> Work:
     return Work(
         scratch,
         Rivals(np.empty(rivals, np.int32), np.empty(rivals, np.int32), np.empty(rivals, np.float32)),
-        Verdicts(np.full(block, UNTOUCHED, np.int32), np.empty(block), np.empty(block), np.empty(block, np.int32)),
+        Verdicts(
+            np.full(block, UNTOUCHED, np.int32), np.empty(block), np.empty(block), np.empty(block + LANES, np.int32)
+        ),
     )

@@ -83,11 +83,12 @@ class Coverage:
         nearest = Nearest(centers)
         for piece, shelved in zip(self._store.pieces, self._nearest2, strict=True):
             values, nearest2 = piece.read().values, shelved()
-            if by_label:
-                labels = piece.labels()[: piece.count]
+            if by_label or len(centers) == 1:
+                labels = piece.labels()[: piece.count] if by_label else np.zeros(piece.count, np.int32)
+                distances2 = nearest.squared_distances(values, labels)
             else:
-                labels = nearest.labels(values) if len(centers) > 1 else np.zeros(piece.count, np.int32)
-            np.minimum(nearest2, nearest.squared_distances(values, labels), out=nearest2)
+                distances2 = nearest.labels_and_distances(values)[1]
+            np.minimum(nearest2, distances2, out=nearest2)
 
     def scores(self, extra: float = 0.0) -> Iterator[Doubles]:
         return (shelved() + extra for shelved in self._nearest2)

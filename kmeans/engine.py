@@ -12,11 +12,11 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.job import Job
 from peermeans.kmeans.journal import Journal
 from peermeans.kmeans.labels import Labels
+from peermeans.kmeans.limits import MOST_PREPARED_COLUMNS
 from peermeans.kmeans.progress import Checkpoint, Watcher
 from peermeans.kmeans.rows import Rows
 from peermeans.kmeans.search import Search
 from peermeans.kmeans.settings import Resources, Settings
-from peermeans.kmeans.survey import MOST_COLUMNS
 
 _DEFAULT_RESOURCES, _SILENT = Resources(), Watcher()
 
@@ -44,9 +44,7 @@ def fit(
 ) -> Fitted:
     """Collective. `resume` must come from the same rows and settings; the peers may differ."""
     last_k, given = settings.last_k or settings.k, None if isinstance(settings.init, str) else settings.init
-    if last_k > rows.count:
-        raise InputError(f"k is {last_k:,}, but there are only {rows.count:,} rows; ask for fewer clusters")
-    _check_width(rows, given)
+    check(rows, settings)
     began, waited, sent = time.perf_counter(), peer.seconds_waiting, peer.bytes_sent
     journal = Journal(peer, watcher, last_k, resume)
     job = Job(peer, rows, last_k, resources, given, spherical=settings.metric == "cosine")
@@ -85,8 +83,15 @@ def evaluate(peer: Peer, rows: Rows, centers: Doubles, resources: Resources = _D
     return Totals(loop.ledger.means.sizes, loop.ledger.means.weights, loop.squares().by_cluster)
 
 
+def check(rows: Rows, settings: Settings) -> None:
+    """Refuse settings that do not suit these rows."""
+    if (k := settings.last_k or settings.k) > rows.count:
+        raise InputError(f"k is {k:,}, but there are only {rows.count:,} rows; ask for fewer clusters")
+    _check_width(rows, None if isinstance(settings.init, str) else settings.init)
+
+
 def _check_width(rows: Rows, centers: Doubles | None) -> None:
-    if not 1 <= rows.width <= MOST_COLUMNS:
-        raise InputError(f"the rows have {rows.width:,} columns; 1 to {MOST_COLUMNS:,} can be clustered")
+    if not 1 <= rows.width <= MOST_PREPARED_COLUMNS:
+        raise InputError(f"the rows have {rows.width:,} columns; 1 to {MOST_PREPARED_COLUMNS:,} can be clustered")
     if centers is not None and centers.shape[1] != rows.width:
         raise InputError(f"the centers have {centers.shape[1]} columns, but the rows have {rows.width}")

@@ -32,6 +32,7 @@ class Journal:
             self.state = {name: value if value.ndim else value.item() for name, value in resume.items()}
             lines = zip(*(self.state.pop(f"history.{name}").tolist() for name in Step._fields), strict=True)
             self._steps, self._sizes = [Step(*line) for line in lines], list(self.state.pop("history.sizes"))
+        self._at_last_line = dict(self.state)
         self._began = time.perf_counter() - (self._steps[-1].seconds if self._steps else 0.0)
 
     def write(self, centers: Doubles, sizes: Longs, **figures: Any) -> None:
@@ -39,6 +40,7 @@ class Journal:
             len(self._steps), seconds=time.perf_counter() - self._began, restart=self.restart, k=len(centers), **figures
         )
         self._steps.append(step)
+        self._at_last_line = dict(self.state)
         sizes = sizes.copy()
         if self._last_k <= MOST_CLUSTERS_WITH_SIZE_HISTORY:
             self._sizes.append(sizes if len(sizes) == self._last_k else np.pad(sizes, (0, self._last_k - len(sizes))))
@@ -64,8 +66,8 @@ class Journal:
     def checkpoint(self) -> Checkpoint:
         history = self.history()
         lines = {f"history.{name}": history[name].copy() for name in Step._fields}
-        entries = {**self.state, **lines, "history.sizes": np.array(self._sizes, np.int64)}
-        entries["centers"] = next(self.state[key] for key in _BEST_FIRST if key in self.state)
+        entries = {**self._at_last_line, **lines, "history.sizes": np.array(self._sizes, np.int64)}
+        entries["centers"] = next(entries[key] for key in _BEST_FIRST if key in entries)
         return {name: np.asarray(value) for name, value in entries.items()}
 
     def history(self) -> Records:
@@ -75,6 +77,6 @@ class Journal:
         return np.array(self._sizes) if self._sizes else None
 
     def pause(self) -> None:
-        """Collective: a place between log lines where the fit can be stopped. The last checkpoint still holds."""
+        """Collective: a place between log lines where the fit can be stopped."""
         if self._peer.sync(more=self.watcher.wants_stop()):
-            raise StoppedError
+            raise StoppedError(self.checkpoint() if self._steps else None)

@@ -15,9 +15,7 @@ from peermeans.kmeans.loop import Loop, Outcome
 from peermeans.kmeans.progress import PHASES, StoppedError
 
 _MOST_WEAR = 2.0**10  # the running WCSS is measured anew before its rounding errors could reach this many ulps
-import os
-_E = lambda n, v: float(os.environ.get(n, v))
-_HOPE = _E("HOPE", 10)  # a trial ends when this many more steps like its last would not reach its target
+_HOPE = 10  # a trial ends when this many more steps like its last would not reach its target
 
 
 class Rules(NamedTuple):
@@ -81,7 +79,8 @@ def _slowing(wcss: float, before: float, settled: bool, rules: Rules) -> str:
 
 
 def _stop_reason(run: _Run, outcome: Outcome, rules: Rules, slowing: str = "") -> str:
-    if (run.updates and not outcome.moved) or not (outcome.update.shift2 or outcome.update.empty):
+    still = (run.updates and not outcome.moved) or not (outcome.update.shift2 or outcome.update.empty)
+    if still and slowing != "tol":  # scikit-learn looks at the tolerance first
         return "converged"
     return slowing or ("max_iter" if run.updates >= rules.max_iter else "")
 

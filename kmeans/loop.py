@@ -85,7 +85,9 @@ class Loop:
     def squares(self) -> Squares:
         """Collective: the last iteration's sums of squares, by a pass over the rows."""
         if self._squares is None:
-            self._squares = sum_squares(self.peer, self.store, self.centers, self.ledger.means, self._survey.grid.squares)
+            self._squares = sum_squares(
+                self.peer, self.store, self.centers, self.ledger.means, self._survey.grid.squares
+            )
         return self._squares
 
     def distances(self) -> Doubles:

@@ -8,7 +8,8 @@ from peermeans.kmeans.neighbors import neighbor_order
 
 _IMBALANCE = 1.06  # the busiest peer's work over the mean, above which the clusters are cut again
 _SHARE_LIMITS = 0.7, 1.3  # of an equal share of the rows: memory must stay even too
-_SETTLING = 3  # iterations between cuts, at least
+_LEAST_MOVE = 1024  # rows
+_MOVE_WORK = 256  # counted work that sending a row is worth, besides scoring it anew
 
 
 class Placement:
@@ -23,7 +24,7 @@ class Placement:
         self._set(Routes((np.arange(k) * peers // k).astype(np.float64), np.zeros(k)))
         self.settled = self._fixed  # whether `routes` says where points live
         self._order: Longs | None = None
-        self._work, self._iterations = np.zeros(peers), 0
+        self._work = np.zeros(peers)  # since the last cut
 
     def _set(self, routes: Routes) -> None:
         self.routes = routes
@@ -37,14 +38,11 @@ class Placement:
         """Cut anew if that is due, given each peer's rows and counted work in this iteration."""
         if self._fixed:
             return False
-        self._work, self._iterations = self._work + work, self._iterations + 1
+        self._work += work
         if self._order is None:
             self._order = neighbor_order(centers, max(1, len(centers) // (8 * self._peers)))
             shares = np.ones(self._peers)
-        elif self._iterations < _SETTLING:
-            return False
-        elif (shares := self._balanced(rows)) is None:
-            self._work, self._iterations = np.zeros(self._peers), 0
+        elif (shares := self._balanced(rows, len(centers))) is None:
             return False
         cuts = np.concatenate([[0], np.cumsum(shares)]) * sizes.sum() / shares.sum()
         edges = np.interp(np.concatenate([[0], np.cumsum(sizes[self._order])]), cuts, np.arange(self._peers + 1))
@@ -53,14 +51,17 @@ class Placement:
         start[self._order] = edges[:-1]
         span[self._order] = np.diff(edges) * (edges[:-1].astype(int) != edges[1:].astype(int))
         self._set(Routes(start, span))
-        self._work, self._iterations, self.settled = np.zeros(self._peers), 0, True
+        self._work, self.settled = np.zeros(self._peers), True
         return True
 
-    def _balanced(self, rows: Longs) -> Doubles | None:
+    def _balanced(self, rows: Longs, k: int) -> Doubles | None:
         """Shares of the rows that would even out the work, or None if the present ones are nearly as good."""
         fair = rows.mean()
         ends, effort = (np.concatenate([[0], np.cumsum(part)]) for part in (rows, self._work + 1))
         shares = np.diff(np.interp(np.linspace(0, effort[-1], self._peers + 1), effort, ends))
         shares = np.clip(shares, _SHARE_LIMITS[0] * fair, _SHARE_LIMITS[1] * fair)
-        uneven = self._work.max() > _IMBALANCE * self._work.mean() or rows.max() > (_SHARE_LIMITS[1] + 0.1) * fair
-        return shares if uneven and np.abs(shares - rows).max() > 0.03 * fair + 256 else None
+        moving, waited = np.abs(np.cumsum(shares - rows)).max(), self._work.max() - self._work.mean()
+        # Cut when the waiting so far has cost as much as the move would.
+        pays = self._work.max() > _IMBALANCE * self._work.mean() and waited > moving * (k + _MOVE_WORK)
+        crowded = rows.max() > (_SHARE_LIMITS[1] + 0.1) * fair
+        return shares if moving > _LEAST_MOVE and (pays or crowded) else None

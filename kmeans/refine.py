@@ -1,8 +1,7 @@
 """Leaving a poor local minimum: move some centers, run Lloyd on all rows, and keep the change if the WCSS falls."""
 
-import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,8 +11,9 @@ from peermeans.kmeans.journal import Journal
 from peermeans.kmeans.lloyd import Rules, Solution, lloyd
 from peermeans.kmeans.swaps import Swaps
 
-import os
-_E = lambda n, v: float(os.environ.get(n, v))
+_FIRST_MOVES = 10  # the first trial moves one center in so many; each miss halves the number
+_GAIN = 0.01  # of an average cluster's WCSS: a trial that gains less is kept, but counts as a miss
+_SPARE_ITERATIONS = 100
 
 
 @dataclass
@@ -24,11 +24,14 @@ class _Effort:
     trial: int = 0
 
 
-def refined(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rules, seed: int, patience: int) -> Solution:
+def refined(
+    job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rules, seed: int, patience: int
+) -> Solution:
     """Collective: a Lloyd run, and then trials until `patience` of them in a row have gained next to nothing."""
     best = journal.recall("refined", Solution) or lloyd(job, journal, start, rules, "lloyd")
     k = len(best.centers)
-    effort = journal.recall("effort", _Effort) or _Effort(_allowance(job, best, rules), int(k * _E("M0", .1)) + 1, patience)
+    allowance = min(rules.max_iter, 2 * best.iterations + _SPARE_ITERATIONS)
+    effort = journal.recall("effort", _Effort) or _Effort(allowance, k // _FIRST_MOVES + 1, patience)
     swaps = Swaps(best)
     while effort.misses > 0 and effort.iterations > 0 and best.wcss > 0:
         journal.keep("refined", best)
@@ -36,19 +39,15 @@ def refined(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rul
         centers = swaps.centers(effort.moves, np.random.default_rng([seed, k, effort.trial]))
         if centers is None:
             break
-        trial_rules = Rules(rules.max_iter, 0.0, max(rules.min_improvement, rules.tol * _E("MI", .1)), best.wcss)
+        trial_rules = Rules(rules.max_iter, 0.0, max(rules.min_improvement, rules.tol / 10), best.wcss)
         trial = lloyd(job, journal, centers.copy, trial_rules, "refine")
-        if trial.wcss < best.wcss * (1 - _E("GAIN", 1e-2) / k):
+        if trial.wcss < best.wcss * (1 - _GAIN / k):
             effort.misses = patience
         else:
-            effort.misses, effort.moves = effort.misses - (effort.moves == 1), max(1, int(effort.moves // _E("DIV", 2)))
+            effort.misses, effort.moves = effort.misses - (effort.moves == 1), max(1, effort.moves // 2)
         if trial.wcss < best.wcss:
             best, swaps = trial, Swaps(trial)
         effort.iterations, effort.trial = effort.iterations - trial.iterations - 2, effort.trial + 1
     journal.forget("refined")
     journal.forget("effort")
     return best
-
-
-def _allowance(job: Job, first: Solution, rules: Rules) -> int:
-    return int(_E("ALLOW", 1000)) if rules.max_iter else 0

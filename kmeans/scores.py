@@ -12,6 +12,7 @@ from peermeans.kmeans.lloyd import Solution
 from peermeans.kmeans.nearest import Nearest
 
 SAMPLE = 2000  # rows for the silhouette, whose work and memory grow with their square
+_GAP_SAMPLE, _GAP_SAMPLE_NUMBERS = 20_000, 1 << 22
 
 
 class Scorer:
@@ -19,13 +20,13 @@ class Scorer:
 
     def __init__(self, job: Job, seed: int) -> None:
         self._job = job
-        self.rows: Values = sample(job.peer, job.store, random_key(seed, 4), SAMPLE).values
-        self._distances, nearest = np.empty((len(self.rows),) * 2, np.float32), Nearest(self.rows)
-        unit2 = float(nearest.all_squared_distances(self.rows[:1]).max()) or 1.0  # keeps them within float32
-        for start in range(0, len(self.rows), 32):
-            part = self._distances[start : start + 32]
-            np.divide(nearest.all_squared_distances(self.rows[start : start + 32]), unit2, out=part, casting="same_kind")
-            np.sqrt(part, out=part)
+        count = max(SAMPLE, min(_GAP_SAMPLE, _GAP_SAMPLE_NUMBERS // job.store.width))
+        self._many: Values = sample(job.peer, job.store, random_key(seed, 4), count).values
+        self._rows = self._many[:SAMPLE]
+        gaps = self._rows - self._rows[0].astype(np.float64)
+        scaled = np.ldexp(gaps, -math.frexp(float(np.abs(gaps).max()))[1])  # distances fit float32
+        self._distances = np.empty((len(scaled),) * 2, np.float32)
+        Nearest(scaled).all_distances(scaled, self._distances)
 
     def scores(self, solution: Solution) -> tuple[float, float, float]:
         """Collective, for the job's latest solution: Calinski-Harabasz, Davies-Bouldin and the silhouette."""
@@ -40,7 +41,7 @@ class Scorer:
         return calinski_harabasz, math.fsum(overlaps) / k, self._silhouette(solution.centers)
 
     def _silhouette(self, centers: Doubles) -> float:
-        _, labels, sizes = np.unique(Nearest(centers).labels(self.rows), return_inverse=True, return_counts=True)
+        _, labels, sizes = np.unique(Nearest(centers).labels(self._rows), return_inverse=True, return_counts=True)
         if len(sizes) < 2:
             return math.nan
         sums, rows = np.zeros((len(sizes), len(labels))), np.arange(len(labels))
@@ -51,16 +52,15 @@ class Scorer:
         counted = (sizes[labels] > 1) & (np.maximum(own, other) > 0)
         return math.fsum(((other - own)[counted] / np.maximum(own, other)[counted]).tolist()) / len(labels)
 
+    def has_gaps(self, centers: Doubles) -> bool:
+        """Whether rows thin out toward the borders between clusters, which they never do in one shapeless cloud.
 
-def has_gaps(rows: Values, centers: Doubles) -> bool:
-    """Whether rows thin out toward the borders between clusters, which they never do in one shapeless cloud.
-
-    A row's depth is 0 on the border with the next cluster and 1 level with its own center.
-    """
-    if len(centers) < 2:
-        return False
-    labels, distances2 = Nearest(centers).several(rows, 2)
-    gaps2 = Nearest(centers).squared_distances(centers[labels[:, 0]], labels[:, 1])
-    depth = np.divide(distances2[:, 1] - distances2[:, 0], gaps2, out=np.zeros(len(rows)), where=gaps2 > 0)
-    border, inside = np.count_nonzero(depth < 0.25), np.histogram(depth, [0.25, 0.5, 0.75, 1.01])[0].max()
-    return bool(inside - border > 3 * math.sqrt(inside + border))  # by three standard errors
+        A row's depth is 0 on the border with the next cluster and 1 level with its own center.
+        """
+        if len(centers) < 2:
+            return False
+        labels, distances2 = Nearest(centers).several(self._many, 2)
+        gaps2 = Nearest(centers).squared_distances(centers[labels[:, 0]], labels[:, 1])
+        depth = np.divide(distances2[:, 1] - distances2[:, 0], gaps2, out=np.zeros(len(labels)), where=gaps2 > 0)
+        border, inside = np.count_nonzero(depth < 0.25), np.histogram(depth, [0.25, 0.5, 0.75, 1.01])[0].max()
+        return bool(inside - border > 3 * math.sqrt(inside + border))  # by three standard errors

@@ -16,13 +16,12 @@ from peermeans.kmeans.job import Job
 from peermeans.kmeans.journal import Journal
 from peermeans.kmeans.lloyd import Rules, Solution, lloyd
 from peermeans.kmeans.refine import refined
-from peermeans.kmeans.scores import Scorer, has_gaps
+from peermeans.kmeans.scores import Scorer
 from peermeans.kmeans.seeding import starting_centers
 from peermeans.kmeans.settings import Settings
 from peermeans.kmeans.swaps import split
 
-import os
-_PATIENCE = int(os.environ.get("PAT", 4))
+_PATIENCE = 4  # single moves that may miss in a row
 _PATIENCE_IN_RANGE = 1
 
 
@@ -92,7 +91,7 @@ class Search:
                 best = latest
                 journal.keep("best", best)
         scores = np.array([(first_k + row, *figures) for row, figures in enumerate(table.tolist())], K_SCORES)
-        return best, _recommendation(scores, len(best.centers), has_gaps(scorer.rows, best.centers))
+        return best, _recommendation(scores, len(best.centers), scorer.has_gaps(best.centers))
 
     def _final(self, best: Solution) -> Solution:
         """Give the rows the best solution's labels. After `auto`, clusters are numbered by their centers' columns."""
@@ -113,7 +112,9 @@ def _grown(solution: Solution, seed: int) -> Doubles:
 def _recommendation(scores: Records, k: int, gaps: bool) -> KChoice:
     rule = f"k = {k} has the highest Calinski-Harabasz score"
     if not gaps:
-        return KChoice(scores, f"{rule}, but the data shows no clear k: rows do not thin out between its clusters.", False)
+        return KChoice(
+            scores, f"{rule}, but the data shows no clear k: rows do not thin out between its clusters.", False
+        )
     if k == scores["k"][-1] and scores["wcss"][-1] > 0:
         return KChoice(scores, f"{rule}, but it ends the range, so there is no clear k yet: try a wider range.", False)
     return KChoice(scores, f"{rule}, and rows thin out between its clusters.", True)

@@ -76,17 +76,13 @@ def weighted_sample(peer: Peer, store: Store, count: int, k: int, seed: int) -> 
     pilot = sample(peer, store, random_key(seed, 0), k + _PILOT).values
     coverage, nearest = Coverage(peer, store), Nearest(pilot[:k])
     coverage.add(pilot[:k])
-
-    def nearest2(values: Values) -> Doubles:
-        return nearest.squared_distances(values, nearest.labels(values))
-
-    apart = np.sort(nearest2(pilot[k:]))
+    apart = np.sort(nearest.labels_and_distances(pilot[k:])[1])
     apart = apart[apart > 0]
     typical = float(apart[len(apart) // 2]) if len(apart) else 1.0  # a median, which no outlier sways
     drawn = sample(peer, store, random_key(seed, 1), count + 1, coverage.scores(typical))
     threshold = drawn.keys[count] if len(drawn.keys) > count else 0.0  # a row's chance was its score over this
     values, weights = drawn.values[:count], drawn.weights[:count]
-    return values, np.maximum(weights, threshold / (nearest2(values) + typical))
+    return values, np.maximum(weights, threshold / (nearest.labels_and_distances(values)[1] + typical))
 
 
 def _pool(values: Values, weights: Doubles) -> Pool:

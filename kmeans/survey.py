@@ -9,11 +9,8 @@ from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Doubles
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.kernels.sums import Grid, span_of
+from peermeans.kmeans.limits import LARGEST_VALUE, LARGEST_WEIGHT
 from peermeans.kmeans.store import Store
-
-LARGEST_VALUE = 1e100  # weighted squares must add up without overflow
-LARGEST_WEIGHT = 1e50
-MOST_COLUMNS = 1 << 20  # the filters' rounding margin must stay well below 1
 
 _MOST_LEVELS = 12  # of 30 to 50 bits: sums are exact unless the data spans more than that
 _GUARD_BITS = 60
@@ -49,7 +46,9 @@ def survey(peer: Peer, store: Store, largest_center: float) -> Survey:
             _rounders(weight_top, weight_bottom, bits, _MOST_LEVELS if store.weighted else 0),
             _rounders(squares_top, 2 * bottom + weight_bottom - _GUARD_BITS, bits, 2 * _MOST_LEVELS),
         ),
-        _rounders(top + 2 + store.width.bit_length() + weight_top, bottom + weight_bottom - _GUARD_BITS, bits, _MOST_LEVELS),
+        _rounders(
+            top + 2 + store.width.bit_length() + weight_top, bottom + weight_bottom - _GUARD_BITS, bits, _MOST_LEVELS
+        ),
     )
 
 

@@ -8,6 +8,7 @@ from peermeans.kmeans.lloyd import Solution
 from peermeans.kmeans.neighbors import neighbor_order
 
 _NEIGHBORHOOD = 2048  # centers among which a partner is looked for
+_NOISE = 0.5  # shuffles near ranks, so that trials differ
 _NUDGE = 0.02  # the halves of a split start this share of the cluster's radius apart
 
 
@@ -27,13 +28,12 @@ class Swaps:
         self._partner, self._cost = np.empty(k, np.int64), np.empty(k)
         order = neighbor_order(solution.centers, _NEIGHBORHOOD)
         cheapest_merges(solution.centers, solution.weights, order, _NEIGHBORHOOD, self._partner, self._cost)
-        self._splits, self._merges = np.zeros((2, k))  # how often each has been tried
 
     def centers(self, count: int, random: np.random.Generator) -> Doubles | None:
         """The centers after up to `count` moves, or None if there is none to make."""
         solution, weights = self._solution, self._solution.weights
         k = len(weights)
-        noise = 1 + NOISE * random.random((2, k))
+        noise = 1 + _NOISE * random.random((2, k))
         errors = solution.cluster_wcss * noise[0]
         by_error = np.argsort(-errors, kind="stable")[: np.count_nonzero(errors)]
         by_cost = np.argsort(self._cost * noise[1], kind="stable")
@@ -46,5 +46,3 @@ class Swaps:
         centers[kept] += share[:, None] * (centers[freed] - centers[kept])
         centers[halved], centers[freed] = split(solution, halved, random)
         return centers
-import os
-NOISE = float(os.environ.get("NOISE", 0.5))

@@ -13,12 +13,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from peermeans.bsp import Peer, Threads, run
 from peermeans.kmeans.arrays import Doubles, Ints
-from peermeans.kmeans.buffers import frozen, round_up, zeros
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.estimator.data import Data, PlainRows
 from peermeans.kmeans.inputs import Dataset, InputOptions
 from peermeans.kmeans.inputs.matrix import blocks
-from peermeans.kmeans.kernels.all_pairs import CENTERS, ROWS, distances_to_all, nearest_of_few
 from peermeans.kmeans.model import Model
 from peermeans.kmeans.nearest import Nearest
 from peermeans.kmeans.rows import Block
@@ -27,7 +25,6 @@ Answer: TypeAlias = Callable[[Block, NDArray[Any]], None]  # fills one line of i
 
 _THREAD_WORK = 1 << 24  # multiplications in finding labels that take about as long as waking a thread
 _EXACT_COST = 8  # of a term of an exact distance, in those multiplications
-_FEW = 520  # steps for each row, up to which measuring all distances is quicker than ruling some out
 _MOST_HELPERS = 1024
 
 
@@ -39,22 +36,19 @@ class Predictor:
         made = model.preparation
         self.uses_all_columns = not made.categories and made.positions == tuple(range(made.input_width))
         self._is_simple = self.uses_all_columns and made.weights is None and made.metric == "euclidean"
-        self._are_few = (len(model.centers) + 8) * (made.width + 2) <= _FEW
 
     def __reduce__(self) -> tuple[type["Predictor"], tuple[Model]]:
         return Predictor, (self.model,)
 
     def labels(self, data: Data, threads: int) -> Ints:
         def answer(block: Block, out: Ints) -> None:
-            out[:] = self._among_few(block)[0] if self._are_few else self._nearest.labels(block.values)
+            out[:] = self._nearest.labels(block.values)
 
         return self._each_row(data, answer, np.int32, (), -1, threads)
 
     def distances(self, data: Data, threads: int) -> NDArray[Any]:
         def answer(block: Block, out: NDArray[Any]) -> None:
-            scratch = np.empty((block.values.shape[1], ROWS)), np.empty((ROWS, CENTERS), out.dtype)
-            distances_to_all(frozen(block.values), self._panels, *scratch, out)
-            _check_finite(out[:, 0], block)
+            self._nearest.all_distances(block.values, out)
 
         dtype = np.float32 if data.single else np.float64
         return self._each_row(data, answer, dtype, (len(self.model.centers),), np.nan, threads)
@@ -62,7 +56,7 @@ class Predictor:
     def several(self, data: Data, count: int, threads: int) -> tuple[Ints, Doubles]:
         def answer(block: Block, out: Doubles) -> None:
             out[:, 0], squares = self._nearest.several(block.values, count)
-            _check_finite(np.sqrt(squares, out=out[:, 1]), block)
+            np.sqrt(squares, out=out[:, 1])
 
         if not isinstance(count, Integral) or not 1 <= count <= len(self.model.centers):
             raise InputError(f"count must be a whole number from 1 to {len(self.model.centers):,}, not {count!r}")
@@ -71,10 +65,7 @@ class Predictor:
 
     def wcss(self, data: Data, threads: int) -> float:
         def answer(block: Block, out: Doubles) -> None:
-            if self._are_few:
-                out[:] = self._among_few(block)[1]
-            else:
-                out[:] = self._nearest.squared_distances(block.values, self._nearest.labels(block.values))
+            out[:] = self._nearest.labels_and_distances(block.values)[1]
             if block.weights is not None:
                 out *= block.weights
 
@@ -126,36 +117,6 @@ class Predictor:
             kept = dataset.kept.flags(0, count)
             out[kept], out[~kept] = out[: dataset.count].copy(), dropped
         return out
-
-    def _among_few(self, block: Block) -> tuple[Ints, Doubles]:
-        """Labels and squared distances."""
-        count, width = block.values.shape
-        labels, squares = np.empty(round_up(count, CENTERS), np.int32), np.empty(round_up(count, CENTERS))
-        scratch = zeros((width, CENTERS), np.float64), np.empty(CENTERS, np.int32)
-        nearest_of_few(frozen(block.values), self._quads, *scratch, labels, squares)
-        _check_finite(squares, block)
-        return labels[:count], squares[:count]
-
-    @functools.cached_property
-    def _panels(self) -> Doubles:
-        return _side_by_side(self.model.centers, CENTERS)
-
-    @functools.cached_property
-    def _quads(self) -> Doubles:
-        return _side_by_side(self.model.centers, ROWS)
-
-
-def _side_by_side(centers: Doubles, group: int) -> Doubles:
-    """Groups x width x `group`. Copies of the last center fill the last group, and lose every tie to it."""
-    k, width = centers.shape
-    groups = zeros((-(-k // group), width, group), np.float64)
-    groups[:] = centers[np.arange(len(groups) * group).clip(max=k - 1)].reshape(-1, group, width).transpose(0, 2, 1)
-    return groups
-
-
-def _check_finite(distances: NDArray[Any], block: Block) -> None:
-    if not np.isfinite(distances).all() and not np.isfinite(block.values).all():
-        raise InputError("the rows hold a missing (NaN) or infinite value")
 
 
 def _in_parts(work: Callable[[range], None], count: int, threads: int) -> None:

@@ -9,7 +9,6 @@ MISSING_RULES = ("mean", "drop", "error")
 MOST_COLUMNS = 100_000
 MOST_LEVELS = 1_000_000
 LONGEST_LINE = 4 << 20  # bytes
-LARGEST_VALUE, LARGEST_WEIGHT = 1e100, 1e50
 
 
 @dataclass(frozen=True)

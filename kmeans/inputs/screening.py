@@ -7,9 +7,9 @@ from peermeans.kmeans.arrays import Longs
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.exchange import in_step, share_json
 from peermeans.kmeans.inputs.matrix import blocks
-from peermeans.kmeans.inputs.options import LARGEST_VALUE, LARGEST_WEIGHT
 from peermeans.kmeans.inputs.raw import Kept, Raw, blame
 from peermeans.kmeans.inputs.survey import Survey, zero_rows
+from peermeans.kmeans.limits import LARGEST_VALUE, LARGEST_WEIGHT
 
 
 def drop_incomplete(peer: Peer, raw: Raw, need_direction: bool) -> tuple[Kept, Longs]:

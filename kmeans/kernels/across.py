@@ -6,29 +6,46 @@ from peermeans.kmeans.arrays import Ints, Singles, Values
 from peermeans.kmeans.kernels.codes import Frame, in_frame
 from peermeans.kmeans.kernels.compiler import inlined
 from peermeans.kmeans.kernels.cpu import LANES, REGISTER
-from peermeans.kmeans.kernels.vectors import Vector, columns, item, load, multiply_add, prefetch, splat, splat_tile, store_tile
+from peermeans.kmeans.kernels.vectors import (
+    Vector,
+    columns,
+    gather,
+    item,
+    lesser,
+    load,
+    multiply_add,
+    prefetch,
+    splat,
+    splat_tile,
+    store,
+    store_tile,
+)
 
 
 @inlined
-def prefetch_rows(table: Values, slots: Ints, at: int, column: int) -> None:
-    for lane in range(REGISTER):
-        prefetch(table, item(slots, at + lane) * table.shape[1] + column)
+def _prefetch_rows(values: Values, slots: Ints, at: int, start: int, stop: int) -> None:
+    """Ask for some columns of a register of listed rows, unless they are so close that the CPU sees them coming."""
+    if item(slots, at + REGISTER - 1) - item(slots, at) > REGISTER - 1 or values.shape[1] > REGISTER:
+        for column in range(start, stop, 64 // values.itemsize):
+            for lane in range(REGISTER):
+                prefetch(values, item(slots, at + lane) * values.shape[1] + column)
 
 
 @inlined
 def lay_floats_across(values: Values, frame: Frame, slots: Ints, at: int, ahead: int, tile: Singles) -> Vector:
-    """Fill the tile with rows in the frame, and return their squared lengths."""
+    """Fill the tile with rows in the frame, and return their squared lengths. Rows from `ahead` on come soon."""
     width = values.shape[1]
     whole = width & -REGISTER
     for lane in range(0, LANES, REGISTER):
-        prefetch_rows(values, slots, ahead + lane, width - 1)
+        _prefetch_rows(values, slots, ahead + lane, width - 1, width)
         if width > 4:
-            for column in range(whole, width, 64 // values.itemsize):
-                prefetch_rows(values, slots, ahead + lane, column)
+            _prefetch_rows(values, slots, ahead + lane, whole, width)
         for column in range(0, whole, REGISTER):
-            for line in range(0, REGISTER, 64 // values.itemsize):
-                prefetch_rows(values, slots, ahead + lane, column + line)
-            x, shift = columns(values, column, slots, at + lane, REGISTER), splat_tile(frame.shift, column, REGISTER, REGISTER)
+            _prefetch_rows(values, slots, ahead + lane, column, column + REGISTER)
+            x, shift = (
+                columns(values, column, slots, at + lane, REGISTER),
+                splat_tile(frame.shift, column, REGISTER, REGISTER),
+            )
             store_tile(tile, column * LANES + lane, LANES, in_frame(x, shift, frame))
         # Four columns at a time may reach into the next rows, as long as there are some.
         if item(slots, at + lane + REGISTER - 1) * width + ((width + 3) & -4) <= values.size:
@@ -55,3 +72,28 @@ def lay_codes_across(codes: Ints, slots: Ints, at: int, tile: Singles) -> None:
             store_tile(tile, word * LANES + lane, LANES, columns(codes, word, slots, at + lane, REGISTER))
         for word in range(whole, words, 4):
             store_tile(tile, word * LANES + lane, LANES, columns(codes, word, slots, at + lane, 4))
+
+
+@inlined
+def _are_adjacent(slots: Ints, at: int, count: int) -> bool:
+    return bool(at + LANES <= count and item(slots, at + LANES - 1) - item(slots, at) == LANES - 1)
+
+
+@inlined
+def take(array: Values, slots: Ints, at: int, count: int) -> Vector:
+    """The elements of LANES of the `count` listed slots."""
+    return (
+        load(array, item(slots, at), LANES) if _are_adjacent(slots, at, count) else gather(array, 0, slots, at, LANES)
+    )
+
+
+@inlined
+def lower_to(bounds: Singles, slots: Ints, at: int, count: int, vector: Vector, lanes: Singles) -> None:
+    """Give each of those slots the lesser of its bound and its lane."""
+    if _are_adjacent(slots, at, count):
+        store(bounds, item(slots, at), lesser(vector, load(bounds, item(slots, at), LANES)))
+    else:
+        store(lanes, 0, vector)
+        for lane in range(LANES):
+            slot = item(slots, at + lane)
+            store(bounds, slot, lesser(load(lanes, lane, 1), load(bounds, slot, 1)))

@@ -9,18 +9,15 @@ from peermeans.kmeans.kernels.compiler import inlined
 from peermeans.kmeans.kernels.cpu import HAS_VNNI, REGISTER
 from peermeans.kmeans.kernels.vectors import (
     Vector,
-    absolute,
     bits_as,
     convert,
     greater,
-    greatest,
     load,
     load_up_to,
     multiply_add,
     splat,
     sqrt,
     store,
-    total,
 )
 
 f32 = np.float32

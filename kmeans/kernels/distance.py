@@ -33,11 +33,3 @@ def reference(values: Values, row: int, centers: Doubles, cluster: int) -> float
 def to_own_centers(values: Values, centers: Doubles, labels: Ints, out: Doubles) -> None:
     for row in range(len(values)):
         out[row] = reference(values, row, centers, labels[row])
-
-
-@kernel
-def to_all_centers(values: Values, centers: Doubles, out: Doubles) -> None:
-    for first in range(0, len(values), 16):  # a center is fetched once for 16 rows
-        for cluster in range(len(centers)):
-            for row in range(first, min(first + 16, len(values))):
-                out[row, cluster] = reference(values, row, centers, cluster)

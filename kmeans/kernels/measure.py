@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from peermeans.kmeans.kernels.state import Points
-from peermeans.kmeans.arrays import Doubles, Ints, Longs, Values
+from peermeans.kmeans.arrays import Doubles, Longs
 from peermeans.kmeans.kernels.compiler import kernel
 from peermeans.kmeans.kernels.distance import reference
+from peermeans.kmeans.kernels.state import Points
 from peermeans.kmeans.kernels.sums import add_number
 from peermeans.kmeans.kernels.vectors import item
 

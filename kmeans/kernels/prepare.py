@@ -33,13 +33,19 @@ _UPPER, _LONGEST2, _NORM2, _STEP, _INVERSE, _ERROR = (n * REGISTER for n in rang
 
 
 @step
-def prepare(block: Points, table: Table, coded: ByteTable, frame: Frame, scratch: Scratch, due: int, in_bytes: bool) -> None:
+def prepare(
+    block: Points, table: Table, coded: ByteTable, frame: Frame, scratch: Scratch, due: int, in_bytes: bool
+) -> None:
     lanes = scratch.lanes
     for first in range(0, due, REGISTER):
         rows = min(REGISTER, due - first)
         for row in range(rows):
             _read_row(block, table, frame, scratch, first + row, item(scratch.due, min(first + row + 8, due - 1)))
-        store(lanes, _UPPER, sqrt(multiply_add(total_of_tile(_partial(scratch, _GAP2)), f32(1) + table.margin, FLOOR2)) * UP)
+        store(
+            lanes,
+            _UPPER,
+            sqrt(multiply_add(total_of_tile(_partial(scratch, _GAP2)), f32(1) + table.margin, FLOOR2)) * UP,
+        )
         for row in range(rows):
             slot = item(scratch.due, first + row)
             own, scratch.own[slot] = item(block.labels, slot), NO_CLUSTER
@@ -71,7 +77,11 @@ def _read_row(block: Points, table: Table, frame: Frame, scratch: Scratch, entry
             x = framed_columns(block.values, slot, column, frame)
             store(scratch.rows, row * padded + column, x)
             gap = x - load(table.framed, center + column, REGISTER)
-            gap2, chunk2, highest = multiply_add(gap, gap, gap2), multiply_add(x, x, chunk2), greater(absolute(x), highest)
+            gap2, chunk2, highest = (
+                multiply_add(gap, gap, gap2),
+                multiply_add(x, x, chunk2),
+                greater(absolute(x), highest),
+            )
         squares = squares + chunk2
         if not HAS_VNNI:
             longest2 = max(longest2, total(chunk2))

@@ -5,21 +5,17 @@ import numpy as np
 from peermeans.kmeans.arrays import Ints, Values
 from peermeans.kmeans.kernels.codes import Frame
 from peermeans.kmeans.kernels.compiler import inlined, kernel, step
-from peermeans.kmeans.kernels.cpu import LANES, REGISTER
+from peermeans.kmeans.kernels.cpu import LANES
 from peermeans.kmeans.kernels.distance import reference
 from peermeans.kmeans.kernels.prepare import prepare
 from peermeans.kmeans.kernels.score import score_group
 from peermeans.kmeans.kernels.settle import settle
 from peermeans.kmeans.kernels.state import (
-    ERROR,
-    FACTS,
     FLOAT_BLOCKS,
     NO_CLUSTER,
-    NORM2,
     PATIENCE,
     REFERENCES,
     SCORED,
-    STEP,
     TOUCHED,
     UNTOUCHED,
     WORK,
@@ -28,7 +24,7 @@ from peermeans.kmeans.kernels.state import (
     Work,
 )
 from peermeans.kmeans.kernels.sums import Grid, Tally, add_number, move_row
-from peermeans.kmeans.kernels.table import DOWN, FAR, FLOOR2, UP, ByteTable, Table
+from peermeans.kmeans.kernels.table import DOWN, FAR, UP, ByteTable, Table
 from peermeans.kmeans.kernels.vectors import (
     count_bits,
     gather,
@@ -40,7 +36,6 @@ from peermeans.kmeans.kernels.vectors import (
     prefetch,
     splat,
     store,
-    total,
     where,
 )
 
@@ -49,6 +44,7 @@ f32 = np.float32
 # For each byte, the numbers of its set bits.
 _SET_BITS = np.argsort(~np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, bitorder="little"), 1, kind="stable")
 _SET_BITS = np.ascontiguousarray(_SET_BITS, np.int32)
+_PICKING_COST = 128  # of a row, in products of a column and a center
 _REFERENCE_COST = 24  # a reference distance takes about as long as the byte filter saves on this many centers
 
 
@@ -69,8 +65,10 @@ def reassign(
         due = _loosen_bounds(block, table, scratch)
         if due and (in_bytes or groups > 1):
             prepare(block, table, coded, frame, scratch, due, in_bytes)
+        # Where a row is cheap to score and most are due, picking them out costs more than scoring the others too.
+        everyone = groups == 1 and not in_bytes and (len(values) - due) * table.floats.size < due * _PICKING_COST
         for group in range(groups if due else 0):
-            score_group(block, table, coded, frame, work, group, _list_due(block, group, scratch), in_bytes)
+            score_group(block, table, coded, frame, work, group, _list_due(block, group, scratch, everyone), in_bytes)
         settle(block, table, frame, work)
         counts[WORK] += counts[SCORED] + 32 * (due + counts[REFERENCES]) + len(values)
         moved = _account(block, table, work, tally, grid, movers, moved, start)
@@ -126,12 +124,12 @@ def _loosen_bounds(block: Points, table: Table, scratch: Scratch) -> int:
 
 
 @step
-def _list_due(block: Points, group: int, scratch: Scratch) -> int:
+def _list_due(block: Points, group: int, scratch: Scratch, everyone: bool) -> int:
     """List the rows for which a center of the group may be nearest, and clear their bounds for it."""
     due, rows, bounds = 0, len(block.values), group * block.stride
     for first in range(0, rows, LANES):
         lower = load(block.lower, bounds + first, LANES)
-        crossed = lower <= load(block.upper, first, LANES)
+        crossed = lower <= (splat(FAR, LANES) if everyone else load(block.upper, first, LANES))
         store(block.lower, bounds + first, where(crossed, FAR, lower))
         due = _append(scratch.due, due, first, lane_bits(crossed), rows)
     store(scratch.due, due, splat(item(scratch.due, max(due - 1, 0)), LANES))  # spare lanes repeat the last row

@@ -2,20 +2,31 @@
 
 import numpy as np
 
-from peermeans.kmeans.arrays import Ints, Longs, Singles, Values
-from peermeans.kmeans.kernels.across import lay_codes_across, lay_floats_across
+from peermeans.kmeans.arrays import Singles
+from peermeans.kmeans.kernels.across import lay_codes_across, lay_floats_across, lower_to, take
 from peermeans.kmeans.kernels.codes import CHUNK, Frame
 from peermeans.kmeans.kernels.compiler import inlined, step
-from peermeans.kmeans.kernels.cpu import HAS_BYTE_PRODUCTS, HAS_VNNI, LANES, TILE
+from peermeans.kmeans.kernels.cpu import HAS_BYTE_PRODUCTS, LANES, TILE
 from peermeans.kmeans.kernels.settle import settle
-from peermeans.kmeans.kernels.state import ERROR, FACTS, NORM2, RIVALS, SCORED, STEP, Points, Rivals, Scratch, Work
+from peermeans.kmeans.kernels.state import (
+    ERROR,
+    FACTS,
+    NO_CLUSTER,
+    NORM2,
+    RIVALS,
+    SCORED,
+    STEP,
+    TOUCHED,
+    Points,
+    Scratch,
+    Work,
+)
 from peermeans.kmeans.kernels.table import DOWN, FAR, FLOOR2, PANEL, UP, ByteTable, Table
 from peermeans.kmeans.kernels.vectors import (
     Vector,
     add_byte_products,
     bits_as,
     convert,
-    gather,
     greater,
     item,
     lane_bits,
@@ -23,7 +34,6 @@ from peermeans.kmeans.kernels.vectors import (
     load,
     lowest_bit,
     multiply_add,
-    prefetch,
     splat,
     splat_tile,
     sqrt,
@@ -45,13 +55,11 @@ def score_group(
     points: Points, table: Table, coded: ByteTable, frame: Frame, work: Work, group: int, due: int, in_bytes: bool
 ) -> None:
     """Set the due rows' lower bounds for one group, and list the centers that may be nearer than their own."""
-    scratch, margin = work.scratch, table.margin
-    slots, lanes = scratch.due, scratch.lanes
+    scratch, slots = work.scratch, work.scratch.due
     positions = scratch.own if len(table.group_drift) > 1 else points.labels  # one group keeps the clusters' order
     first = group * table.group_size
     stop = min(first + table.group_size, len(table.cluster))
     facts = (scratch.codes.shape[1] - FACTS) * LANES
-    widen = f32(1 + 2**-16) / (f32(1) - f32(4) * margin)  # the 2**-16 covers the bits that a score gives to its place
     scratch.counts[SCORED] += due * (stop - first)
     for at in range(0, due, LANES):
         if HAS_BYTE_PRODUCTS and in_bytes:
@@ -59,35 +67,65 @@ def score_group(
             norm2 = load(scratch.tile, facts + NORM2 * LANES, LANES)
             error = load(scratch.tile, facts + ERROR * LANES, LANES)
         else:
-            norm2, error = lay_floats_across(points.values, frame, slots, at, min(at + 2 * LANES, due), scratch.tile), splat(f32(0), LANES)
-        norm2 = where(norm2 > _LONGEST2, f32(np.nan), norm2)  # with NaN, the filter rules nothing out
-        own, upper = gather(positions, 0, slots, at, LANES), gather(points.upper, 0, slots, at, LANES)
+            norm2 = lay_floats_across(points.values, frame, slots, at, min(at + 2 * LANES, due), scratch.tile)
+            error = splat(f32(0), LANES)
+        base, doubt = row_terms(norm2, table.margin)
+        own, upper = take(positions, slots, at, due), take(points.upper, slots, at, due)
         real = (1 << min(LANES, due - at)) - 1
-        # score <= distance^2 <= (score + doubt) / (1 - 4 margin), because |c|^2 <= 2 |x|^2 + 2 distance^2
-        base, doubt = norm2 * (f32(1) - margin) - FLOOR2, norm2 * (f32(6) * margin) + f32(2) * FLOOR2
         upper2 = before2 = upper * upper * UP
         bound2 = splat(FAR, LANES)
         for panel in range(first, stop, PANEL):
             end = min(panel + PANEL, stop)
             best, second, coarsest = _score_panel(table, coded, scratch, base, panel, end, in_bytes)
             best2, second2, winner = _score_of(best), _score_of(second), (best & (PANEL - 1)) + panel
-            upper2 = lesser(multiply_add(error, f32(4) * coarsest, best2 + doubt) * widen, upper2)
+            upper2 = lesser(widened(multiply_add(error, f32(4) * coarsest, best2 + doubt), table.margin), upper2)
             other2 = where(winner == own, second2, best2)
             contested = lane_bits(other2 <= upper2) & real
             if contested:
-                if scratch.counts[RIVALS] + LANES * PANEL >= len(work.rivals.slot):
-                    settle(points, table, frame, work)
                 if lane_bits(second2 <= upper2) & contested:
                     places, beyond2 = _places_within(scratch.scores, min(end, len(table.centers)) - panel, upper2)
                 else:
                     places, beyond2 = splat(1, LANES) << convert(best & (PANEL - 1), np.int64), second2
+                    if stop - first == len(table.cluster) <= PANEL and lane_bits(own == NO_CLUSTER) & real == real:
+                        _place_newcomers(points, work, at, min(LANES, due - at), winner)
+                        contested = 0
+                if scratch.counts[RIVALS] + LANES * PANEL >= len(work.rivals.slot):
+                    settle(points, table, frame, work)
                 store(scratch.places, 0, places)
                 _list_rivals(points, table, work, at, contested, panel)
                 other2 = where(other2 <= upper2, beyond2, other2)
             bound2 = lesser(other2, bound2)
-        _lower_to(points.lower, group * points.stride, slots, at, sqrt(bound2) * DOWN, lanes)
+        lower_to(points.lower[group * points.stride :], slots, at, due, sqrt(bound2) * DOWN, scratch.lanes)
         if lane_bits(upper2 < before2):
-            _lower_to(points.upper, 0, slots, at, sqrt(upper2) * UP, lanes)
+            lower_to(points.upper, slots, at, due, sqrt(upper2) * UP, scratch.lanes)
+
+
+@inlined
+def row_terms(norm2: Vector, margin: f32) -> tuple[Vector, Vector]:
+    """The rows' part of their scores, and their doubt: score <= distance^2 <= widened(score + doubt).
+
+    The second holds because |c|^2 <= 2 |x|^2 + 2 distance^2. A row so long that it could overflow gets NaN, with
+    which the filters rule nothing out.
+    """
+    norm2 = where(norm2 > _LONGEST2, f32(np.nan), norm2)
+    return norm2 * (f32(1) - margin) - FLOOR2, norm2 * (f32(6) * margin) + f32(2) * FLOOR2
+
+
+@inlined
+def widened(distance2: Vector, margin: f32) -> Vector:
+    return distance2 * (f32(1 + 2**-16) / (f32(1) - f32(4) * margin))  # a score gives its low bits to its place
+
+
+@inlined
+def _place_newcomers(points: Points, work: Work, at: int, rows: int, winner: Vector) -> None:
+    """Rows with no cluster yet, and one clear winner among all centers, need no settling."""
+    scratch, touched = work.scratch, work.scratch.counts[TOUCHED]
+    store(scratch.lanes, 0, winner)
+    store(work.verdicts.touched, touched, load(scratch.due, at, LANES))
+    for lane in range(rows):
+        store(points.labels, item(scratch.due, at + lane), load(scratch.lanes, lane, 1))
+        store(work.verdicts.was, item(scratch.due, at + lane), splat(np.int32(NO_CLUSTER), 1))
+    scratch.counts[TOUCHED] = touched + rows
 
 
 @inlined
@@ -103,9 +141,12 @@ def _score_panel(
     for start in range(panel, end, TILE):
         norms2 = splat_tile(table.norm2, start, LANES, TILE) + base
         if HAS_BYTE_PRODUCTS and in_bytes:
-            scores, coarsest = _score_bytes(coded, scratch, start, norms2), max(coarsest, item(coded.coarsest, start // TILE))
+            scores, coarsest = (
+                _score_bytes(coded, scratch, start, norms2),
+                max(coarsest, item(coded.coarsest, start // TILE)),
+            )
         else:
-            scores = _score_floats(table, scratch, start, norms2)
+            scores = score_floats(table, scratch, start, norms2)
         store_tile(scratch.scores, (start - panel) * LANES, LANES, scores)
         placed = (bits_as(scores, np.int32) & -PANEL) | splat_tile(_PLACES, start - panel, LANES, TILE)
         best, second = two_least(best, second, placed)
@@ -118,7 +159,7 @@ def _score_of(placed: Vector) -> Vector:
 
 
 @inlined
-def _score_floats(table: Table, scratch: Scratch, start: int, scores: Vector) -> Vector:
+def score_floats(table: Table, scratch: Scratch, start: int, scores: Vector) -> Vector:
     width = table.floats.shape[1]
     for i in range(width):
         centers = splat_tile(table.floats, start * width + i * TILE, LANES, TILE)
@@ -172,11 +213,3 @@ def _list_rivals(points: Points, table: Table, work: Work, at: int, contested: i
             store(rivals.lower, count, sqrt(greater(load(scratch.scores, place * LANES + lane, 1), f32(0))) * DOWN)
             count += item(table.cluster, panel + place) != item(points.labels, slot)
     scratch.counts[RIVALS] = count
-
-
-@inlined
-def _lower_to(bounds: Singles, offset: int, slots: Ints, at: int, vector: Vector, lanes: Singles) -> None:
-    store(lanes, 0, vector)
-    for lane in range(LANES):
-        place = offset + item(slots, at + lane)
-        store(bounds, place, lesser(load(lanes, lane, 1), load(bounds, place, 1)))

@@ -1,6 +1,5 @@
 """Deciding by the reference distance what the filters left open."""
 
-from peermeans.kmeans.arrays import Longs
 from peermeans.kmeans.kernels.codes import Frame
 from peermeans.kmeans.kernels.compiler import inlined, step
 from peermeans.kmeans.kernels.distance import reference
@@ -13,7 +12,6 @@ from peermeans.kmeans.kernels.state import (
     Points,
     Rivals,
     Work,
-    Verdicts,
 )
 from peermeans.kmeans.kernels.table import FAR, Table, at_least, at_most
 from peermeans.kmeans.kernels.vectors import item, lesser, splat, store

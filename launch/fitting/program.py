@@ -81,6 +81,7 @@ def fit_and_publish(peer: Peer, request: Request, tracker: Tracker | None) -> No
 
 def show_plan(peer: Peer, request: Request) -> None:
     with _open(peer, request) as (dataset, _, settings, resources):
+        engine.check(dataset, settings)
         k = settings.last_k or settings.k
         if k > dataset.count:
             raise InputError(f"the fit would be refused: k is {k:,}, but there are only {dataset.count:,} rows")

@@ -24,7 +24,8 @@ def fitted(seed, **chosen):
 @pytest.mark.parametrize("seed", range(30))
 def test_every_answer_is_that_of_the_reference_distance(seed):
     model, rows = fitted(seed)
-    squares = Nearest(model.cluster_centers_).all_squared_distances(rows)
+    nearest, clusters = Nearest(model.cluster_centers_), range(model.n_clusters_)
+    squares = np.stack([nearest.squared_distances(rows, np.full(len(rows), cluster)) for cluster in clusters], axis=1)
     np.testing.assert_allclose(squares, ((rows[:, None].astype("f8") - model.cluster_centers_) ** 2).sum(axis=2))
     np.testing.assert_array_equal(model.transform(rows), np.sqrt(squares).astype(rows.dtype), strict=True)
     np.testing.assert_array_equal(model.predict(rows), squares.argmin(axis=1))
