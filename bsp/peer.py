@@ -68,8 +68,8 @@ class Channel:
 
     def inbox(self) -> NDArray[Any]:
         """What arrived at the last `sync`, read-only: by sender, and each sender's broadcasts last."""
-        batches = [letter.records for letter in self._peer._inbox if letter.channel == self._number]
-        return np.frombuffer(b"".join(batches) if len(batches) != 1 else batches[0].data.toreadonly(), self.dtype)
+        batches = [letter.records.data for letter in self._peer._inbox if letter.channel == self._number]
+        return np.frombuffer(b"".join(batches) if len(batches) != 1 else batches[0].toreadonly(), self.dtype)
 
     def _post(self, to: int, records: ArrayLike, copies: int) -> None:
         batch = np.ascontiguousarray(records, self.dtype).reshape(-1).view(np.uint8)

@@ -39,6 +39,7 @@ class Placement:
         if self._fixed:
             return False
         self._work += work
+        shares: Doubles | None
         if self._order is None:
             self._order = neighbor_order(centers, max(1, len(centers) // (8 * self._peers)))
             shares = np.ones(self._peers)

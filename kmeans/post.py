@@ -26,6 +26,7 @@ class Post:
         self._leaving = self._homes = self._holes = _NONE
         share = share_of(peer, rows)
         self._count = 0
+        self._slots: Slots
         self._make_room(max(len(share), min(rows.count, _ROOM * (rows.count // peer.size + 1024))))
         for start in share[:: plan.piece_rows]:
             values, weights = rows.read(start, min(start + plan.piece_rows, share.stop))
@@ -89,8 +90,8 @@ class Post:
         )
         lower = zeros(store.groups * room, np.float32)
         if store.pieces:
-            for new, old in zip(slots, self._slots, strict=True):
-                new[:count] = old[:count]
+            for field in Slots._fields:
+                getattr(slots, field)[:count] = getattr(self._slots, field)[:count]
             lower.reshape(store.groups, -1)[:, :count] = self._lower()[:, :count]
         self._slots = slots
         self.movers: Ints = np.empty(room, np.int32)
@@ -98,7 +99,7 @@ class Post:
         def read() -> Block:
             return Block(slots.values[: piece.count], slots.weights[: piece.count] if store.weighted else None)
 
-        piece = Piece(
+        piece: Piece = Piece(
             count,
             room,
             lambda: slots.ids[: piece.count],

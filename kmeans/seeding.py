@@ -62,7 +62,7 @@ def _greedy(peer: Peer, store: Store, k: int, seed: int) -> Values:
     chosen = np.empty(k if peer.rank == 0 else 0, np.int64)
     if peer.rank == 0:
         chosen = chosen[: choose_greedily(_pool(values, weights), random_key(seed, 2), chosen)]
-    return values[peer.share(chosen)]
+    return values.take(peer.share(chosen), axis=0)
 
 
 def weighted_sample(peer: Peer, store: Store, count: int, k: int, seed: int) -> tuple[Values, Doubles]:

@@ -27,7 +27,7 @@ class Pool(NamedTuple):
 
 @kernel
 def choose_greedily(pool: Pool, key: np.uint64, chosen: Longs) -> int:
-    """Fill `chosen` with rows: each the best of TRIALS drawn by weighted squared distance. Returns how many it found."""
+    """Fill `chosen` with rows: each the best of TRIALS drawn by weighted squared distance. Returns their number."""
     rows = len(pool.weights)
     for row in range(rows):
         pool.nearest2[TRIALS, row] = 1

@@ -12,7 +12,7 @@ NORM2, STEP, ERROR, FACTS = 0, 1, 2, 4
 
 
 class Points(NamedTuple):
-    """Rows in *slots*, each with its cluster and its bounds. All but `values` and `weights` are padded to whole vectors."""
+    """Rows in *slots*, each with its cluster and bounds. The labels and bounds are padded to whole vectors."""
 
     values: Values
     weights: Doubles  # empty if there are none

@@ -125,7 +125,7 @@ def read_numbers(limbs: Longs, rounders: Doubles, out: Doubles) -> None:
 
 @kernel
 def span_of(values: Values) -> tuple[float, float]:
-    """The largest magnitude, or NaN if a number is not finite; and at least half of the least bit that is set in any."""
+    """The largest magnitude (NaN unless all are finite), and at least half of the least bit that is set in any."""
     kind = values.dtype.type
     largest, finest, poison = splat(kind(0), LANES), splat(kind(np.inf), LANES), splat(kind(0), LANES)
     for i in range(0, values.size, LANES):

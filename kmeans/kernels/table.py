@@ -112,8 +112,8 @@ def _encode_center(table: Table, coded: ByteTable, cluster: int) -> None:
         low = high = 0  # the sums of the first two and the last two bytes of each word
         for i in range(chunk * (CHUNK // 4), min((chunk + 1) * (CHUNK // 4), words)):
             word = coded.words[tile, i, lane] = coded.scratch[i]
-            low += np.int8(word) + np.int8(word >> 8)
-            high += np.int8(word >> 16) + np.int8(word >> 24)
+            low += int(np.int8(word) + np.int8(word >> 8))
+            high += int(np.int8(word >> 16) + np.int8(word >> 24))
         if HAS_VNNI:
             coded.bias[tile, chunk, lane] = -ROW_ZERO * (low + high)
         else:

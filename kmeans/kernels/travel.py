@@ -106,7 +106,7 @@ def close_holes(held: Slots, lower: Singles, holes: Ints, count: int) -> int:
 
 @kernel
 def deal_labels(ids: Longs, labels: Ints, share: int, tags: Longs, ends: Longs) -> None:
-    """Write the rows' tags in the order of the peers that get them, `share` ids each; `ends[peer]` is where they end."""
+    """Write the rows' tags in the order of the peers that get them, `share` ids each; `ends[peer]` is their end."""
     for row in ids:
         ends[row // share + 1] += 1
     for peer in range(1, len(ends)):
