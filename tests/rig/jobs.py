@@ -12,7 +12,8 @@ from support import BIN, command
 from rig.processes import Running, messages
 
 MANY_ITERATIONS = ("-k", 24, "--init", "k-means++", "--tol", 0, "--seed", 1)
-_BITS = ("centers", "labels", "sizes", "cluster_wcss", "history/wcss", "history/moved", "history/sizes")
+_BITS = ("centers", "prepared_centers", "labels", "sizes", "cluster_weights", "cluster_wcss", "restarts/wcss")
+_BITS += ("history/wcss", "history/moved", "history/sizes")
 
 
 def bits(path):
