@@ -8,6 +8,7 @@ from peermeans.kmeans.errors import InputError
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 WITHIN_A_HOST = "self,sm"  # as UCX_TLS: shared memory only, so that the ranks open no port
 SUPERVISED = "PEERMEANS_SUPERVISED_RUN"  # set in a supervisor's ranks, to the "job/run" that holds the lock
+AFTER_A_LOSS = "PEERMEANS_AFTER_A_LOSS"  # also set in them, unless they are the first that it has started
 OPEN_MPI, HYDRA, SLURM = "Open MPI's mpirun", "MPICH's mpirun", "srun"
 _VARIABLES = {  # the rank, the number of ranks, and the number on this host
     OPEN_MPI: ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
@@ -44,6 +45,7 @@ def prepare_environment() -> None:
         return
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     os.environ.setdefault("MPIR_CVAR_CH4_CMA_ENABLE", "0")  # containers forbid reading another process's memory
+    os.environ.update(MPI4PY_RC_INITIALIZE="0", MPI4PY_RC_FINALIZE="1")  # the library is checked before MPI starts
     if launch.launcher == HYDRA and launch.on_this_host == launch.size:
         os.environ.setdefault("UCX_TLS", WITHIN_A_HOST)
     if launch.launcher == OPEN_MPI:

@@ -1,7 +1,5 @@
 """Running a command's BSP program: on the ranks under an MPI launcher, and on threads otherwise."""
 
-import ctypes
-import os
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -56,28 +54,20 @@ def together(command: Callable[[], None], launch: launcher.Launch) -> None:
 
 def _start_mpi(launch: launcher.Launch) -> bsp.Transport:
     advice = "Use the mpirun that was installed beside peermeans, or set MPI4PY_LIBMPI to the launcher's MPI library."
-    if launch.launcher == launcher.OPEN_MPI and _is_another_mpi(library := os.environ.get("MPI4PY_LIBMPI", "")):
-        raise launcher.MismatchError(f"{launch.launcher} does not match the MPI library {library}. {advice}")
     try:
-        from peermeans.bsp.mpi import Ranks
+        from peermeans.bsp import mpi
     except (ImportError, RuntimeError) as error:
         reason = " ".join(str(error).split())
         raise launcher.MismatchError(f"no MPI library for {launch.launcher} ({reason}). {advice}") from error
-    ranks = Ranks()
+    if launch.launcher == launcher.OPEN_MPI and mpi.library() != "Open MPI":  # MPICH would abort as it starts
+        raise launcher.MismatchError(f"{launch.launcher} does not match the MPI library, {mpi.library()}. {advice}")
+    ranks = mpi.Ranks()
     if ranks.size != launch.size:
         raise launcher.MismatchError(
             f"{launch.launcher} started {launch.size} ranks, but the MPI library sees {ranks.size}: "
             f"they do not match. {advice}"
         )
     return ranks
-
-
-def _is_another_mpi(library: str) -> bool:
-    """Than Open MPI. Under that launcher MPICH would abort while it starts, with no chance to say why."""
-    try:
-        return bool(library) and not hasattr(ctypes.CDLL(library), "ompi_mpi_comm_world")
-    except OSError:  # a folder to search, or nothing that loads: mpi4py will tell
-        return False
 
 
 class _Watched:

@@ -20,6 +20,11 @@ class UnusableError(Exception):
     """The message completes "the checkpoint ..."."""
 
 
+class DamagedError(UnusableError):
+    def __str__(self) -> str:
+        return "is damaged"
+
+
 class Origin(NamedTuple):
     """Fingerprints of all that decides a fit's bits."""
 
@@ -51,9 +56,9 @@ def read(path: Path) -> tuple[Origin, Checkpoint]:
             state = {name: np.asarray(stored[()]) for name, stored in group.items()}
             origin, whole = Origin(facts["data"], facts["settings"]), facts["digest"] == _digest(state)
     except (OSError, RuntimeError, LookupError, TypeError, ValueError, MemoryError) as error:
-        raise UnusableError("is damaged") from error
+        raise DamagedError from error
     if not whole:
-        raise UnusableError("is damaged")
+        raise DamagedError
     return origin, state
 
 

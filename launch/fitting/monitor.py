@@ -49,7 +49,7 @@ class Monitor(Follower):
 
     def resume(self) -> Checkpoint | None:
         """The checkpoint to go on from, if there is one."""
-        if (self._request.restart and not self._request.supervised) or (found := self._saver.load()) is None:
+        if (found := self._saver.load(self._request.starts_over)) is None:
             return None
         self._steps = list(map(Step, *(found[f"history.{name}"].tolist() for name in Step._fields)))
         self._file.write(self._steps)

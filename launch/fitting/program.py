@@ -81,14 +81,10 @@ def fit_and_publish(peer: Peer, request: Request, tracker: Tracker | None) -> No
 
 def show_plan(peer: Peer, request: Request) -> None:
     with _open(peer, request) as (dataset, _, settings, resources):
-        engine.check(dataset, settings)
-        k = settings.last_k or settings.k
-        if k > dataset.count:
-            raise InputError(f"the fit would be refused: k is {k:,}, but there are only {dataset.count:,} rows")
         peers, budget = request.rank_count or peer.size, resources.memory or 0
         if peers != peer.size:  # the ranks that --ranks would start
             budget = _usable((request.memory or host.free_memory()) // peers, _program_bytes())
-        layout = plan(dataset, k, peers, Resources(request.rank_count is not None, budget))
+        layout = plan(dataset, settings.last_k or settings.k, peers, Resources(request.rank_count is not None, budget))
         if peer.rank == 0:
             print_summary(dataset.summary)
             tables.print_plan(request, dataset, settings, layout, peers, budget)
@@ -109,8 +105,9 @@ def _open(peer: Peer, request: Request) -> Iterator[_Opened]:
         if request.validation is not None:
             opening = open_dataset(peer, [request.validation], options, memory // 8, dataset.preparation)
             validation = stack.enter_context(opening)
+        engine.check(dataset, settings := request.settings(start))  # before a checkpoint is set aside for this job
         memory = _usable(budget, _program_bytes() // sharers)
-        yield _Opened(dataset, validation, request.settings(start), Resources(on_ranks, memory))
+        yield _Opened(dataset, validation, settings, Resources(on_ranks, memory))
 
 
 def _program_bytes() -> int:

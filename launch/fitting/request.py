@@ -77,6 +77,11 @@ class Request:
         return launcher.SUPERVISED in os.environ
 
     @property
+    def starts_over(self) -> bool:
+        """--restart holds for a supervisor's first ranks only: those after a loss go on from their checkpoint."""
+        return self.restart and launcher.AFTER_A_LOSS not in os.environ
+
+    @property
     def rank_count(self) -> int | None:
         launch = launcher.current()
         return self.ranks if launch is None else launch.size

@@ -71,8 +71,6 @@ def _supervise(request: Request, ranks: int) -> None:
         raise InputError(f"agents obey only those who know the cluster's secret; set {jobs.SECRET_VARIABLE}")
     plan = Supervision(request.arguments, ranks, request.retries, request.agents, request.cluster.timeout, secret)
     with stopping.listening(at_once=False), _held_job(request) as job:
-        if request.restart and request.outputs.checkpoint:
-            request.outputs.checkpoint.unlink(missing_ok=True)  # the ranks resume from any that they find
         status = Supervisor(job, plan).run()
     raise click.exceptions.Exit(status)
 

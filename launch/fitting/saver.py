@@ -13,7 +13,7 @@ from peermeans.kmeans.model import Model
 from peermeans.kmeans.progress import Checkpoint
 from peermeans.kmeans.settings import Settings
 from peermeans.launch.failures import describe, say
-from peermeans.launch.fitting import checkpoint
+from peermeans.launch.fitting import checkpoint, kept
 from peermeans.launch.fitting.tracker import Tracker
 
 _LEAST_SECONDS, _SHARE_OF_TIME = 2.0, 0.01  # between checkpoints by default, and what they may take
@@ -31,19 +31,18 @@ class Saver:
         self._taken, self._cost = time.monotonic(), 0.0
         self._exists = self._warned = False
 
-    def load(self) -> Checkpoint | None:
-        if self.path is None or not self.path.exists():
+    def load(self, restart: bool) -> Checkpoint | None:
+        """This job's checkpoint. With `restart` it is removed instead; that of another job never is."""
+        if self.path is None:
             return None
-        try:
-            origin, found = checkpoint.read(self.path)
-            if origin != self._origin:
-                other = "data or columns" if origin.data != self._origin.data else "settings"
-                raise checkpoint.UnusableError(f"belongs to other {other}")
-        except checkpoint.UnusableError as reason:
-            say(f"the checkpoint {self.path} {reason}; starting from the beginning")
+        self._confirm()
+        kept.bring_forward(self.path, self._origin)
+        if restart:
+            self.path.unlink(missing_ok=True)
+        if not self.path.exists():
             return None
         self._point_to(self.path)
-        return found
+        return checkpoint.read(self.path)[1]
 
     def offer(self, take: Callable[[], Checkpoint]) -> None:
         """Take a checkpoint if one is due."""

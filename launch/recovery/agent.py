@@ -22,6 +22,7 @@ from peermeans.launch.recovery.wire import Message, Wire
 
 SECONDS_TO_GREET = 20.0
 _SECONDS_TO_ORDER = 3 * SECONDS_TO_GREET  # a supervisor greets all agents before it orders
+_LISTING, _ORDER = "listing", "order"  # what a proof is for, so that none serves for the other
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,12 @@ class Listing:
         return f"{self.host} ({self.address})"
 
 
-def listed(store: state.Store) -> list[Listing]:
+def listed(store: state.Store, secret: bytes) -> list[Listing]:
+    """The agents that prove the secret. Anyone could write a listing before ZooKeeper's nodes were closed."""
     found = filter(None, (store.holder(f"agents/{name}") for name in store.names("agents")))
-    fields = [field.name for field in dataclasses.fields(Listing)]
-    return [Listing(*(record[field] for field in fields)) for record in found]
+    texts = [text for signed in found if (text := _proven(signed, secret, _LISTING)) is not None]
+    names = [field.name for field in dataclasses.fields(Listing)]
+    return [Listing(*map(json.loads(text).get, names)) for text in texts]  # another release may say more
 
 
 class Call:
@@ -62,8 +65,7 @@ class Call:
 
     def place(self, order: keeper.Order, secret: bytes) -> None:
         """From the agent's answer on, the wire leads to a keeper."""
-        text = json.dumps(dataclasses.asdict(order))
-        self.wire.send(order=text, proof=_proof(secret, self._challenge, text))
+        self.wire.send(**_signed(order, secret, f"{_ORDER} {self._challenge}"))
         if refusal := self.wire.answer().get("refusal"):
             raise ValueError(f"it refused the order: {refusal}")
 
@@ -85,7 +87,7 @@ class Agent(socketserver.ThreadingTCPServer):
                 self.list_in(store)
 
     def list_in(self, store: state.Store) -> None:
-        store.claim(f"agents/{self.listing.name}", dataclasses.asdict(self.listing))
+        store.claim(f"agents/{self.listing.name}", _signed(self.listing, self.secret, _LISTING))
 
     def server_close(self) -> None:
         super().server_close()
@@ -120,16 +122,27 @@ class _Handler(socketserver.BaseRequestHandler):
 
 
 def _verify(request: Message, challenge: str, secret: bytes) -> keeper.Order:
-    text = str(request.get("order"))
-    if not hmac.compare_digest(str(request.get("proof")).encode(), _proof(secret, challenge, text).encode()):
+    if (text := _proven(request, secret, f"{_ORDER} {challenge}")) is None:
         raise ValueError("it does not prove the shared secret")
     order = keeper.Order(**json.loads(text))
     if order.first < 1:
         raise ValueError("rank 0, which alone writes files, runs only beside its supervisor")
+    if not order.first < order.first + order.count <= order.size:
+        raise ValueError("its ranks are not among the job's")
     if not str(order.group).isalnum():
         raise ValueError("the group's name is not plain")
     return order
 
 
-def _proof(secret: bytes, challenge: str, text: str) -> str:
-    return hmac.new(secret, f"launch\n{challenge}\n{text}".encode(), "sha256").hexdigest()
+def _signed(content: Listing | keeper.Order, secret: bytes, purpose: str) -> Message:
+    text = json.dumps(dataclasses.asdict(content))
+    return {"text": text, "proof": _proof(secret, purpose, text)}
+
+
+def _proven(signed: Message, secret: bytes, purpose: str) -> str | None:
+    text, proof = str(signed.get("text")), json.dumps(signed.get("proof"))
+    return text if hmac.compare_digest(proof, json.dumps(_proof(secret, purpose, text))) else None
+
+
+def _proof(secret: bytes, purpose: str, text: str) -> str:
+    return hmac.new(secret, json.dumps([purpose, text]).encode(), "sha256").hexdigest()

@@ -43,6 +43,7 @@ class Order:
     count: int
     size: int
     timeout: float
+    after_a_loss: bool = False
 
 
 def start(order: Order, supervisor: socket.socket, address: str | None) -> subprocess.Popen[bytes]:
@@ -111,6 +112,7 @@ def _environment(order: Order, address: str) -> dict[str, str]:
         "MPI_LOCALNRANKS": str(order.count),
         "TMPDIR": tempfile.mkdtemp(prefix=f"peermeans-{order.group}-"),
         launcher.SUPERVISED: order.run,
+        **({launcher.AFTER_A_LOSS: "1"} if order.after_a_loss else {}),
     }
 
 

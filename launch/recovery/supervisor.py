@@ -49,7 +49,7 @@ class Supervisor:
         first_loss, restarts = None, 0
         while True:
             try:
-                with self._started() as group:
+                with self._started(after_a_loss=restarts > 0) as group:
                     return group.watch()
             except LossError as loss:
                 first_loss = first_loss or str(loss)
@@ -74,7 +74,7 @@ class Supervisor:
     def _await_agents(self) -> None:
         limit = AGENT_TIMEOUTS * self._plan.timeout
         deadline = time.monotonic() + limit
-        while self._plan.agents and (count := len(agent.listed(self._job.store))) < self._plan.agents:
+        while self._plan.agents and (count := len(self._list_agents())) < self._plan.agents:
             if self._job.confirm()["cancel"]:
                 stopping.request(stopping.CANCEL)
             stopping.check()
@@ -86,10 +86,10 @@ class Supervisor:
             time.sleep(0.1)
 
     @contextlib.contextmanager
-    def _started(self) -> Iterator[Group]:
+    def _started(self, after_a_loss: bool) -> Iterator[Group]:
         plan, name = self._plan, secrets.token_hex(8)
         run = f"{self._job.name}/{self._job.run}"
-        order = keeper.Order(name, run, plan.arguments, str(Path.cwd()), 0, 0, plan.ranks, plan.timeout)
+        order = keeper.Order(name, run, plan.arguments, str(Path.cwd()), 0, 0, plan.ranks, plan.timeout, after_a_loss)
         with contextlib.ExitStack() as stack:
             calls = [call for call in self._call_agents() if stack.enter_context(call.wire.connection)]
             hosts, first = [], 1
@@ -107,11 +107,14 @@ class Supervisor:
             wire = stack.enter_context(_own_keeper(own, calls[0].own_address if hosts else None))
             yield Group(name, [Host(socket.gethostname(), wire, range(own.count)), *hosts], plan.timeout)
 
+    def _list_agents(self) -> list[agent.Listing]:
+        return agent.listed(self._job.store, self._plan.secret or b"")
+
     def _call_agents(self) -> list[agent.Call]:
         if self._plan.secret is None or self._plan.ranks == 1:
             return []
         with contextlib.suppress(state.UnreachableError):  # the last list will do
-            self._listed = agent.listed(self._job.store)
+            self._listed = self._list_agents()
         wanted = [listing for listing in self._listed if listing.name not in self._passed_over]
         if not wanted:
             say("no agent is at hand, so all ranks run on this host")

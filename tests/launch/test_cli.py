@@ -81,7 +81,7 @@ def test_open_mpi_as_the_sites_mpi(points):
     assert run.returncode == 0, run.stderr
     with h5py.File("points.clusters.h5") as file:
         assert (file.attrs["ranks"], file.attrs["wcss"]) == (2, 1.0)
-    for library in ("absent.so", BIN.parent / "lib" / "libmpi.so.12"):
+    for library in ("absent.so", BIN.parent / "lib" / "libmpi.so.12", BIN.parent / "lib"):
         run = subprocess.run(arguments, capture_output=True, text=True, env={**os.environ, "MPI4PY_LIBMPI": library})
         assert run.returncode == 2
         assert run.stderr.count("or set MPI4PY_LIBMPI") == 1

@@ -1,32 +1,28 @@
 """Status, cancel, signals and checkpoints."""
 
 import json
+import shutil
 import signal
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+from rig import errands, format_1
 from rig.jobs import MANY_ITERATIONS
-from rig.processes import wait_until
+from rig.processes import messages, wait_until
 from support import BIN, command
 
+from peermeans.kmeans.progress import PHASES
 from peermeans.kmeans.result import load_model
 from peermeans.launch.fitting import checkpoint, monitor
 
-FIXTURE = Path(__file__).parent.parent / "fixtures" / "format-1.checkpoint"
+KEPT = [f"points.clusters.h5.kept-{number}.checkpoint" for number in (1, 2, 3)]
 
 
 def interrupted(site, iteration, *options):
-    """Run a job in this process, and press Ctrl-C at one of its log lines."""
-
-    def line(screen, step):
-        if step.iteration == iteration:
-            signal.raise_signal(signal.SIGINT)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(monitor.Screen, "line", line)
-        return site.fit_here(*options)
+    run = errands.interrupted(iteration, "fit", site.input, "-o", site.result, *MANY_ITERATIONS, *options)
+    run.stderr = messages(run.stderr)
+    return run
 
 
 @pytest.fixture
@@ -79,7 +75,31 @@ def test_restart_passes_over_the_checkpoint(stopped):
 @pytest.mark.parametrize("option", [("--seed", 2), ("-k", 23), ("--tol", 0.1), ("--max-iter", 9), ("--columns", "1-2")])
 def test_other_settings_are_never_resumed(stopped, option):
     assert "belongs to other" in stopped.fit_here(*option).stderr
-    stopped.assert_undisturbed((*MANY_ITERATIONS, *option))
+    stopped.assert_undisturbed((*MANY_ITERATIONS, *option), beside=KEPT[:1])
+
+
+@pytest.mark.parametrize("mistake", [("--seed", 2), ("--seed", 2, "--restart"), ("-k", 24_000_000), ("-k", 240_000)])
+def test_a_mistyped_command_does_not_cost_the_checkpoint(stopped, mistake):
+    stopped.fit_here(*mistake)
+    assert stopped.fit_here().stderr == f"peermeans: resuming from {stopped.checkpoint} after iteration 5\n"
+    stopped.assert_undisturbed()
+
+
+def test_restart_under_a_supervisor_spares_the_checkpoint_of_other_settings(stopped):
+    assert stopped.fit("--ranks", 2, "--restart", "--max-iter", 1).finish() == 0
+    assert "resuming" in stopped.fit_here().stderr
+    stopped.assert_undisturbed()
+
+
+def test_the_newest_and_the_longest_of_other_checkpoints_are_kept(stopped):
+    origin, state = checkpoint.read(stopped.checkpoint)
+    hours = state | {"history.seconds": state["history.seconds"] + 36_000}
+    checkpoint.write(stopped.checkpoint, load_model(stopped.checkpoint), origin, hours)
+    for seed in range(2, 8):
+        assert "it is kept as" in interrupted(stopped, 1, "--seed", seed).stderr
+    assert sorted(path.name for path in stopped.folder.glob("*.kept-*")) == KEPT
+    for seed in (6, 1):
+        assert "resuming" in stopped.fit_here("--seed", seed).stderr
 
 
 def test_other_data_is_never_resumed(stopped):
@@ -87,7 +107,7 @@ def test_other_data_is_never_resumed(stopped):
     rows[-1, -1] += 1e-9
     np.save(stopped.input, rows)
     assert "belongs to other data" in stopped.fit_here().stderr
-    stopped.assert_undisturbed()
+    stopped.assert_undisturbed(beside=KEPT[:1])
 
 
 @pytest.mark.parametrize("damage", ["cut", "empty", "one bit", "newer"])
@@ -100,15 +120,18 @@ def test_a_damaged_checkpoint_is_passed_over(stopped, damage):
                 file["checkpoint"].attrs["version"] = 2
             else:
                 file["checkpoint/centers"][0, 0] = np.nextafter(file["checkpoint/centers"][0, 0], 9)
-    reason = "has format version 2" if damage == "newer" else "is damaged; starting from the beginning"
+    reason = "has format version 2" if damage == "newer" else "is damaged, and is passed over"
     assert reason in stopped.fit_here().stderr
-    stopped.assert_undisturbed()
+    stopped.assert_undisturbed(beside=KEPT[: damage == "newer"])
 
 
-def test_a_checkpoint_of_format_1_still_opens():
-    _, state = checkpoint.read(FIXTURE)
-    assert state["history.wcss"].tolist() == [212, 64.75]
-    assert load_model(FIXTURE).centers.tolist() == [[0], [7.5]]
+def test_a_checkpoint_of_format_1_still_opens_and_resumes(site):
+    assert load_model(format_1.CHECKPOINT).centers.shape == (12, 2)
+    assert PHASES[checkpoint.read(format_1.CHECKPOINT)[1]["history.phase"][-1]] == "refine"
+    format_1.write_input(site.input)
+    shutil.copy(format_1.CHECKPOINT, site.checkpoint)
+    assert "resuming" in command("fit", site.input, "-o", site.result, *format_1.SETTINGS, "--threads", 2).stderr
+    site.assert_undisturbed(format_1.SETTINGS)
 
 
 @pytest.mark.parametrize("peers", ["threads", pytest.param("supervisor", marks=pytest.mark.long)])

@@ -43,7 +43,7 @@ def test_a_rank_killed_while_seeding(site, rank):
 
 @ranks(1)
 def test_a_rank_killed_in_an_iteration(site, rank):
-    job = site.fit("--ranks", 3, "--checkpoint-every", 0, "--log", "log.csv").reach_gate()
+    job = site.fit("--ranks", 3, "--checkpoint-every", 0, "--log", "log.csv", "--restart").reach_gate()
     memory = mapped_shared_memory(job.rank(0))
     job.rank(rank).kill()
     job.says("restarting")
