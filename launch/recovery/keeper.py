@@ -10,7 +10,6 @@ import ipaddress
 import json
 import os
 import selectors
-import shutil
 import signal
 import socket
 import subprocess
@@ -57,14 +56,12 @@ def start(order: Order, supervisor: socket.socket, address: str | None) -> subpr
 
 
 def sweep(group: str) -> None:
-    """Remove the temporary files of a group's ranks, and MPICH's shared memory, which a killed rank leaves."""
+    """Remove MPICH's shared memory, which a killed rank leaves. The ranks' temporary files have no names."""
     digest = 0x811C9DC5  # MPICH names it by the FNV-1a hash of the group's name
     for byte in group.encode():
         digest = (digest ^ byte) * 0x01000193 & 0xFFFFFFFF
     for path in Path("/dev/shm").glob(f"mpich_*_{digest:x}_*"):
         path.unlink(missing_ok=True)
-    for path in Path(tempfile.gettempdir()).glob(f"peermeans-{group}-*"):
-        shutil.rmtree(path, ignore_errors=True)
 
 
 class _Rank:
@@ -110,7 +107,6 @@ def _environment(order: Order, address: str) -> dict[str, str]:
         **{name: value for name, value in os.environ.items() if not name.startswith(_OTHER_LAUNCHERS)},
         "PMI_SIZE": str(order.size),
         "MPI_LOCALNRANKS": str(order.count),
-        "TMPDIR": tempfile.mkdtemp(prefix=f"peermeans-{order.group}-"),
         launcher.SUPERVISED: order.run,
         **({launcher.AFTER_A_LOSS: "1"} if order.after_a_loss else {}),
     }

@@ -3,6 +3,7 @@
 Importing this is cheap. The plotting library is loaded when something is drawn.
 """
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from peermeans.launch.report.runs import Run
 
 _PAGE_SUFFIXES = (".html", ".htm")
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+# Without a handler it would print advice about its own font cache, as where the home folder is read-only.
+logging.getLogger("matplotlib").addHandler(logging.NullHandler())
 
 
 def check_report_path(path: PathLike) -> None:

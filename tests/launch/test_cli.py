@@ -48,6 +48,19 @@ def test_the_module_is_the_command_even_beside_a_script_called_kmeans(points, tm
     assert "WCSS 1.0," in run.stdout
 
 
+def test_a_supervised_job_needs_no_home(points, tmp_path):
+    """The supervisor and its ranks must agree on the temporary folders for job state and kernels."""
+    from peermeans.kmeans.kernels.compiler import cache_folder
+
+    assert command("fit", points, "-k", 2).returncode == 0
+    shutil.copytree(cache_folder(), tmp_path / f"peermeans-cache-{os.getuid()}" / cache_folder().name)
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("PEERMEANS_", "XDG_", "MPL"))}
+    env |= {"HOME": os.devnull, "TMPDIR": str(tmp_path)}
+    arguments = [BIN / "peermeans", "fit", points, "--ranks", "2", "--plot", "points.png", "-q"]
+    run = subprocess.run(arguments, capture_output=True, text=True, env=env)
+    assert (run.returncode, messages(run.stderr)) == (0, "")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
