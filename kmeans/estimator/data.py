@@ -19,7 +19,10 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs import Dataset, InputOptions, Preparation, open_data
 from peermeans.kmeans.inputs.columns import distinct_names
 from peermeans.kmeans.inputs.matrix import row_dtype
-from peermeans.kmeans.rows import Block
+from peermeans.kmeans.rows import ArrayRows, Block
+
+_MOST_SPARSE_CELLS = 1 << 28
+_LEAST_DENSITY = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,8 @@ class Data:
             data = cls(np.asarray(X))
         elif nw.dependencies.is_into_dataframe(X):
             frame = nw.from_native(X, eager_only=True)
+            if not (frame.implementation.is_pandas() or frame.implementation.is_polars()):  # such as an Arrow table
+                frame = nw.from_native(X := frame.to_polars())
             columns = tuple(frame.columns)
             names = columns if all(isinstance(name, str) for name in columns) else None
             data = cls(None if by_column else _numbers_of_frame(frame, may_be_empty), X, names)
@@ -59,6 +64,15 @@ class Data:
         numeric = [kind for kind in nw.from_native(self.frame).schema.values() if kind.is_numeric()]
         return bool(numeric) and all(kind == nw.Float32 for kind in numeric)
 
+    def check_density(self) -> None:
+        """A fit works on dense rows, so it refuses a large matrix that would be nearly all made-up zeros."""
+        cells = self.shape[0] * self.shape[1]
+        if sparse.issparse(self.numbers) and cells > _MOST_SPARSE_CELLS and self.numbers.nnz < _LEAST_DENSITY * cells:
+            raise InputError(
+                f"X stores {self.numbers.nnz / cells:.2%} of its {cells:,} cells, and rows are clustered dense. The "
+                f"limit is {_MOST_SPARSE_CELLS:,} cells below {_LEAST_DENSITY:.0%}; reduce X with TruncatedSVD first"
+            )
+
     def as_wide_as_the_others(self, peer: Peer) -> "Data":
         """Collective. A rank without rows may pass an empty list, which has no width."""
         width = int(peer.share(np.array([self.shape[1]], np.int64)).max())
@@ -72,20 +86,17 @@ class Data:
         return open_data(peer, table, options, self.weights, partial, preparation)
 
 
-class PlainRows:
+class PlainRows(ArrayRows):
     """The `Rows` of numbers that are clustered as they are. Other types and layouts are converted block by block."""
 
     def __init__(self, data: Data) -> None:
-        self._numbers, self._weights, self._names = data.numbers, data.weights, data.names
-        self.count, self.width = data.shape
-        self.dtype, self.weighted = row_dtype(data.numbers.dtype), data.weights is not None
-        self.held: range | None = None
+        super().__init__(data.numbers, data.weights, count=data.shape[0])
+        self.dtype, self._names = row_dtype(data.numbers.dtype), data.names
 
     def read(self, start: int, stop: int) -> Block:
-        first = 0 if self.held is None else self.held.start
-        part = self._numbers[start - first : stop - first]
+        part: Any
+        part, weights = super().read(start, stop)
         values = part if isinstance(part, np.ndarray) else part.toarray()
-        weights = None if self._weights is None else self._weights[start - first : stop - first]
         return Block(np.require(values, self.dtype, ("C", "A")), weights)
 
     @property
@@ -109,7 +120,7 @@ class PlainRows:
         self.count, self.width, self.weighted = int(counts.sum()), int(widths[0]), bool(weighted.any())
         self.dtype = np.dtype(f"f{itemsizes.max()}")
         if not self.held:
-            self._numbers, self._weights = np.empty((0, self.width), self.dtype), np.empty(0) if self.weighted else None
+            self._values, self._weights = np.empty((0, self.width), self.dtype), np.empty(0) if self.weighted else None
             self._names = self._names if self._names and len(self._names) == self.width else None
 
 

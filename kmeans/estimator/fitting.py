@@ -60,6 +60,7 @@ def fit(ask: Callable[[], Request], X: Any, weights: Any, comm: Any) -> tuple[Ou
         request = ask()
         by_column = bool(request.options.columns or request.options.ignore or request.options.categorical)
         data = Data.of(X, weights, by_column, may_be_empty=request.partial)
+        data.check_density()
         return request, data if peer is None else data.as_wide_as_the_others(peer)
 
     transport: Transport
@@ -109,9 +110,13 @@ def _program(peer: Peer, data: Data, request: Request) -> Outcome:
     with data.prepared(peer, request.options, request.partial) as dataset:
         settings, fitted = _fit(peer, dataset, data, request)
         labels = dataset.input_labels(fitted.labels, dataset.own_input.start, dataset.own_input.stop)
-        unused = () if request.options.columns else dataset.summary.columns
-        left_out = [column.name for column in unused if not column.used and column.note != "ignored on request"]
+        left_out = [] if request.options.columns else _left_out(dataset, request.options)
         return Outcome(build_model(peer, dataset, settings, fitted), labels, single, left_out)
+
+
+def _left_out(dataset: Dataset, options: InputOptions) -> list[str]:
+    ignored = set(dataset.schema.resolve(options.ignore))
+    return [column.name for at, column in enumerate(dataset.summary.columns) if not column.used and at not in ignored]
 
 
 def _name_bad_cell(peer: Peer, data: Data, request: Request) -> None:

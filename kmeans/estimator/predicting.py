@@ -17,6 +17,7 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.estimator.data import Data, PlainRows
 from peermeans.kmeans.inputs import Dataset, InputOptions
 from peermeans.kmeans.inputs.matrix import blocks
+from peermeans.kmeans.inputs.screening import NoRowsLeftError
 from peermeans.kmeans.model import Model
 from peermeans.kmeans.nearest import Nearest
 from peermeans.kmeans.rows import Block
@@ -35,7 +36,9 @@ class Predictor:
         self.model, self._nearest = model, Nearest(model.centers)
         made = model.preparation
         self.uses_all_columns = not made.categories and made.positions == tuple(range(made.input_width))
-        self._is_simple = self.uses_all_columns and made.weights is None and made.metric == "euclidean"
+        self._is_simple = (
+            self.uses_all_columns and made.weights is None and made.metric == "euclidean" and not made.missing_values
+        )
 
     def __reduce__(self) -> tuple[type["Predictor"], tuple[Model]]:
         return Predictor, (self.model,)
@@ -109,9 +112,7 @@ class Predictor:
                 return out
         try:
             dataset = run(prepare_and_fill, Threads(threads))[0]
-        except InputError as error:
-            if "drop leaves no row" not in str(error):  # in a fit that is an error, but a batch may be one such row
-                raise
+        except NoRowsLeftError:  # in a fit that is an error, but a batch may be one such row
             return np.full_like(out, dropped)
         if dataset.count < count:
             kept = dataset.kept.flags(0, count)
