@@ -160,6 +160,7 @@ def _beside_rows(dataset: Dataset, found: Spool, typed: bool) -> Iterator[Batch]
         start, stop = stop, stop + batch.frame.height
         if start < stop <= found.count:
             frame = with_numbers(batch, numeric) if typed else batch.frame
-            yield batch._replace(frame=frame.hstack(_columns(found.read(start, stop)[:, 0], frame.columns)))
+            labels = _columns(found.read(start, stop)[:, 0], frame.columns)
+            yield Batch(frame.hstack(labels), batch.spelling, frozenset(column.name for column in numeric))
     if stop != found.count:
         raise InputError(f"{dataset.schema.name} changed while it was being read")

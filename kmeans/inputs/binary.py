@@ -11,19 +11,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from peermeans.kmeans.errors import InputError
-from peermeans.kmeans.inputs.matrix import Matrix
+from peermeans.kmeans.inputs.matrix import Matrix, without
 from peermeans.kmeans.inputs.options import MOST_COLUMNS
 from peermeans.kmeans.inputs.sources import Source, reading
 from peermeans.kmeans.inputs.storage import map_bytes
 
 FORMATS = ("npy", "hdf5", "vecs")
 _READ_AHEAD_BYTES = 32 << 20
+_NETCDF_MARKS = ("_FillValue", "missing_value")  # attributes that hold the number that stands for a missing cell
 _VECTOR_TYPES = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
 
 
 def open_matrix(source: Source) -> Matrix:
     with reading(source.name, OSError, ValueError, EOFError):
         return {"npy": _open_npy, "hdf5": _open_hdf5, "vecs": _Vectors}[source.format](source)
+
+
+def is_packed(source: Source) -> bool:
+    """Whether reading its rows costs much more than copying them."""
+    if source.format != "hdf5":
+        return False
+    import h5py
+
+    with h5py.File(source.path, "r") as file:
+        return _find_array(file, source).compression is not None
 
 
 def check_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, int]:
@@ -145,8 +156,11 @@ def _open_hdf5(source: Source) -> Matrix:
         _check_stored(array, source.name)
         own_bytes = array.file == file and array.id.get_type() == h5py.h5t.py_create(array.dtype)
         if own_bytes and (offset := array.id.get_offset()) is not None:
-            return _Flat(source, offset, shape, array.dtype)
-        return _Chunked(source._replace(path=array.file.filename), array)
+            matrix: Matrix = _Flat(source, offset, shape, array.dtype)
+        else:
+            matrix = _Chunked(source._replace(path=array.file.filename), array)
+        marks = [mark for name in _NETCDF_MARKS for mark in np.ravel(array.attrs.get(name, [])).tolist()]
+        return without(matrix, [mark for mark in marks if isinstance(mark, int | float) and not math.isnan(mark)])
 
 
 def _find_array(file: Any, source: Source) -> Any:

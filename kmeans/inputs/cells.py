@@ -12,9 +12,10 @@ NO_NUMBER = NO_LEVEL | {"-", "--", "\u2013", "\u2014", ".", "..", "none", "nil",
 PADDING = " \t\r\n\0\u00a0\u202f\u200b\ufeff"
 FILLER = PADDING + ",;"  # a cell with nothing else is empty: spreadsheets leave stray separators
 
-_SPACE, _MONEY, _MINUS = "[ \u00a0\u202f\u2009]?", "(?:[A-Z]{0,2}\\$|[€£¥₹₩₽])?", "\\-\u2212\u2013"
+_SPACE, _CURRENCY, _MINUS = "[ \u00a0\u202f\u2009]?", "(?:[A-Z]{0,2}\\$|[€£¥₹₩₽])", "\\-\u2212\u2013"
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 MINUS = f"^[^0-9]*[({_MINUS}]|-$"
+NO_MONEY = re.compile(f"^(?:{_CURRENCY} *-|- *{_CURRENCY})$")  # 0 in a spreadsheet's accounting format
 
 
 def number_pattern(decimal: str) -> str:
@@ -23,8 +24,9 @@ def number_pattern(decimal: str) -> str:
     group = "[ '\u2019\u00a0\u202f\u2009" + {".": ",", ",": ".", "": ""}[decimal] + "]"
     whole = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}|[0-9]+"
     digits = f"(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+"
-    lead = f"[+{_MINUS}]?{_MONEY}{_SPACE}[{_MINUS}]?"
-    return f"^'?\\(?{lead}(?P<digits>{digits})(?P<power>[eE][+-]?[0-9]{{1,9}})?{_SPACE}(?P<percent>%)?{_MONEY}[)-]?$"
+    lead = f"(?:(?:{_CURRENCY} *)?\\()?[+{_MINUS}]?(?:{_CURRENCY} *)?{_SPACE}[{_MINUS}]?"
+    power = "(?:[eE][+-]?|[dD][+-])[0-9]{1,9}"  # Fortran writes a D
+    return f"^'?{lead}(?P<digits>{digits})(?P<power>{power})?{_SPACE}(?P<percent>%)?{_CURRENCY}?[)-]?$"
 
 
 WITH_POINT, WITH_COMMA = re.compile(number_pattern(".")), re.compile(number_pattern(","))
@@ -41,7 +43,7 @@ class Spelling(NamedTuple):
 
     def is_number(self, cell: str) -> bool:
         """With either decimal mark."""
-        found = WITH_POINT.match(cell) or WITH_COMMA.match(cell) or _INFINITY.fullmatch(cell)
+        found = WITH_POINT.match(cell) or WITH_COMMA.match(cell) or _INFINITY.fullmatch(cell) or NO_MONEY.match(cell)
         return bool(found) and cell not in self.missing
 
 
@@ -50,3 +52,4 @@ class Batch(NamedTuple):
 
     frame: "pl.DataFrame"
     spelling: Spelling = Spelling()
+    checked: frozenset[str] = frozenset()  # columns that are known to hold only numbers and missing cells

@@ -9,7 +9,17 @@ import polars as pl
 
 from peermeans.kmeans.arrays import Values
 from peermeans.kmeans.errors import InputError
-from peermeans.kmeans.inputs.cells import FILLER, MINUS, NO_LEVEL, NO_NUMBER, PADDING, Batch, Spelling, number_pattern
+from peermeans.kmeans.inputs.cells import (
+    FILLER,
+    MINUS,
+    NO_LEVEL,
+    NO_MONEY,
+    NO_NUMBER,
+    PADDING,
+    Batch,
+    Spelling,
+    number_pattern,
+)
 from peermeans.kmeans.inputs.columns import Column
 
 
@@ -105,7 +115,7 @@ def _parse(cells: pl.Series, spelling: Spelling) -> tuple[pl.Series, Values]:
     rest = (
         table.lazy()
         .filter(pl.col("value").is_null() & ~text.str.strip_chars(FILLER).str.to_lowercase().is_in(list(NO_NUMBER)))
-        .with_columns(value=pl.when(paired).then(number))
+        .with_columns(value=pl.when(text.str.contains(NO_MONEY.pattern)).then(0.0).when(paired).then(number))
         .collect()
     )
     values = values.scatter(places, bare_once_stripped).scatter(rest["place"], rest["value"])

@@ -1,6 +1,8 @@
 """An opened input: prepared rows for the algorithm, and the way back to the input's own rows."""
 
-from collections.abc import Callable
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Ints, Records
 from peermeans.kmeans.errors import InputError
-from peermeans.kmeans.inputs.matrix import blocks
+from peermeans.kmeans.inputs.matrix import blocks, without
 from peermeans.kmeans.inputs.options import MOST_COLUMNS, InputOptions
 from peermeans.kmeans.inputs.preparation import Preparation
 from peermeans.kmeans.inputs.raw import Kept, Raw
@@ -32,6 +34,8 @@ class Dataset:
         if not raw.count:
             raise InputError(f"{raw.schema.name} has no rows")
         rules = stored or options
+        marks = [*_numbers_among((*options.missing_values, *rules.missing_values))]
+        raw = dataclasses.replace(raw, numbers=without(raw.numbers, marks), weights=without(raw.weights, marks))
         need_direction = rules.metric == "cosine" and not raw.categories
         need_direction &= not options.standardize if stored is None else stored.scales is None
         self._raw, self.kept, self._dropped_cells = raw, Kept(raw.count), np.zeros(raw.width, np.int64)
@@ -119,10 +123,18 @@ class Dataset:
             weights=names[-1] if chosen.weights else None,
             metric=options.metric,
             missing=options.missing,
+            missing_values=options.missing_values,
         )
         if preparation.width > MOST_COLUMNS:
             raise InputError(f"the categories make {preparation.width:,} columns; the limit is {MOST_COLUMNS:,}")
         return preparation
+
+
+def _numbers_among(words: Sequence[str]) -> Iterator[float]:
+    """A mark such as -999 also stands for -999.0, and for that number in a file of typed values."""
+    for word in words:
+        with contextlib.suppress(ValueError):
+            yield float(word)
 
 
 def _merge(pairs: Records) -> Records:

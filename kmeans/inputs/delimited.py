@@ -1,5 +1,6 @@
 """Delimited text, parsed a chunk at a time."""
 
+import dataclasses
 import re
 from collections.abc import Collection, Iterator
 from itertools import islice, zip_longest
@@ -16,7 +17,7 @@ from peermeans.kmeans.inputs.records import BLANKS, NEWLINE, QUOTE, QuotingError
 from peermeans.kmeans.inputs.sources import Piece, Source
 from peermeans.kmeans.inputs.text import Text
 
-_IDLE_LINE = re.compile(rb"\n(?:[ \t\r,;]*|#[ #].*)(?=\n)")
+_IDLE_LINE = re.compile(rb"\n(?:[ \t\r,;]*|#+ +[^\d\s.+-].*)(?=\n)")  # never a line that could be a row
 _CELLS_PER_STEP = 1 << 17  # held as Python strings at a time
 
 
@@ -24,9 +25,14 @@ class TextTable:
     """Polars parses each chunk that is a regular table. It would pad short rows and keep empty ones without a word,
     so a chunk with any such row, a comment or odd quotes is split again with care."""
 
-    def __init__(self, source: Source, options: InputOptions, batch_bytes: int) -> None:
+    def __init__(self, source: Source, options: InputOptions, batch_bytes: int, leads: bool) -> None:
+        """The first of several shards `leads`: its kinds of column count for all."""
         self._text = Text(source, options)
-        self._layout = find_layout(self._text, options)
+        self._layout = find_layout(self._text, options, leads)
+        if self._text.is_sheet and self._layout.spelling.decimal == "," != options.decimal:
+            # Cells of text have decimal commas, so those that are numbers must be written out with them too.
+            self._text = Text(source, options := dataclasses.replace(options, decimal=","))
+            self._layout = find_layout(self._text, options, leads)
         self.schema, self._batch_bytes = self._layout.schema, batch_bytes
         self._names = [column.name for column in self.schema.columns]
 

@@ -42,6 +42,14 @@ def in_step(peer: Peer, work: Iterable[T], every: int) -> Iterator[T]:
         pass
 
 
+def spool_rows(peer: Peer, matrix: Matrix, own: range) -> Spool:
+    """A copy of this peer's rows."""
+    spool = Spool(matrix.width, matrix.dtype)
+    for start, stop in in_step(peer, blocks(own, matrix.width), every=16):
+        spool.append(matrix.read(start, stop))
+    return spool
+
+
 def move_rows(peer: Peer, own: Spool, have: list[range], want: list[range]) -> Spool:
     """Deal rows anew. In each round, every peer takes in its next block from those who have it."""
     moved, held = Spool(own.width, own.dtype, own.in_memory), have[peer.rank]

@@ -1,14 +1,16 @@
 """Tables whose columns have types: Polars and pandas frames."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from peermeans.kmeans.errors import InputError
-from peermeans.kmeans.inputs.cells import Batch
+from peermeans.kmeans.inputs.cells import Batch, Spelling
 from peermeans.kmeans.inputs.columns import Column
+from peermeans.kmeans.inputs.kinds import classify
 from peermeans.kmeans.inputs.matrix import blocks
 from peermeans.kmeans.inputs.options import MOST_COLUMNS
 
@@ -32,6 +34,15 @@ def frame_columns(frame: pl.DataFrame) -> list[Column]:
             is_text = kind in (pl.String, pl.Categorical, pl.Enum)
             columns.append(Column(cells.name, "text" if is_text else "date" if kind.is_temporal() else "other"))
     return columns
+
+
+def is_spoiled(cells: pl.Series) -> bool:
+    """Whether a column is text only because of a few words among its numbers, as a library's CSV reader leaves it."""
+    if cells.dtype != pl.String:
+        return False
+    if classify(cells.name, cells.drop_nulls().head(SAMPLE_ROWS).to_list(), Spelling()).kind != "number":
+        return False
+    return cells.cast(pl.Float64, strict=False).null_count() > cells.null_count()
 
 
 def _usual_length(cells: pl.Series) -> int:
@@ -67,7 +78,10 @@ def _from_pandas(cells: Any) -> pl.Series:
     if cells.dtype == object and len(present):
         if isinstance(present.iloc[0], np.ndarray | list):
             return pl.Series(cells.where(cells.notna(), None).tolist(), strict=False)
+        if isinstance(present.iloc[0], Decimal) and set(map(type, present)) <= {Decimal, int, float}:  # from a database
+            return _from_pandas(cells.where(cells.notna(), np.nan).astype(float))
         if present.infer_objects().dtype.kind in "fiub":  # numbers among Nones
             return _from_pandas(cells.convert_dtypes())
     numbers, levels = cells.factorize()
-    return pl.Series([*map(str, levels), None], dtype=pl.String).gather(numbers)  # -1, for missing, is the last
+    text = pl.Series([*map(str, levels), None], dtype=pl.String).gather(numbers)  # -1, for missing, is the last
+    return text.cast(pl.Categorical) if cells.dtype == "category" else text

@@ -13,7 +13,7 @@ from peermeans.kmeans.inputs.records import Record
 _ROWS_TO_JUDGE = 100
 _YEARS = range(1900, 2101)
 _UNIT = re.compile(
-    r"-|[(\[].*[)\]]|[%$€£°]\w?|(?:[kcmµn]?[mglsVAW]|k?Pa|k?Hz|h|min|ppm|USD|EUR|years?|days?)[23²³]?(/\w+)?"
+    r"-+|[(\[].*[)\]]|[%$€£°]\w?|(?:[kcmµn]?[mglsVAW]|k?Pa|k?Hz|h|min|ppm|USD|EUR|years?|days?)[23²³]?(/\w+)?"
 )
 
 
@@ -47,11 +47,12 @@ def find_header(sample: Sample) -> tuple[list[str], int, list[str]]:
     header = None if options.header is False else _header_row(sample)
     if header is not None:
         at = rows.index(header)
-        units = rows[at + 1 : at + 2] if at + 2 < len(rows) and _is_units(sample, rows[at + 1]) else []
-        last = [header, *units][-1]
-        line = last.line + 1 + "".join(last.cells).count("\n")
-        notes = _title_notes(at) + ["the row of units below the header is left out"] * len(units)
-        return _fit_names(sample, header, rows[at + 1 + len(units) :]), line, notes
+        goes_on = at + 2 < len(rows) and (_is_units(sample, rows[at + 1]) or _names_index(rows[: at + 2]))
+        last = rows[at + goes_on]
+        after = (record.line for record in sample.records if record.line > last.line and record.cells)
+        line = next(after, last.line + 1 + "".join(last.cells).count("\n"))
+        notes = _title_notes(at) + ["the row below the header holds no data, and is left out"] * goes_on
+        return _fit_names(sample, header, rows[at + 1 + goes_on :]), line, notes
     titles = 0 if options.skip_lines is not None else len([*takewhile(lambda row: _is_title(sample, row), rows[:-1])])
     first = sample.records.index(rows[titles])
     while first and is_marked_data(sample.records[first - 1], sample.width, 0 not in sample.numeric):
@@ -70,14 +71,24 @@ def _is_units(sample: Sample, row: Record) -> bool:
     return enough and all(map(_UNIT.fullmatch, filled)) and not sample.count(filled)[0]
 
 
+def _names_index(rows: list[Record]) -> bool:
+    """Below a header of several rows, pandas gives the names of its index a row of their own: the last of these."""
+    *header, names = (row.cells for row in rows[-3:])
+    count = len([*takewhile(bool, names)])
+    if len(header) < 2 or count == 0 or any(names[count:]):
+        return False
+    return all(len(row) == len(names) > count and not any(row[1:count]) and all(row[count:]) for row in header)
+
+
 def is_marked_data(record: Record, width: int, text_first: bool) -> bool:
-    """A row may start with #, as a color or a tag does, if its first column is text."""
-    return (
-        text_first
-        and len(record.cells) == width > 1
-        and bool(re.match(r"#[^\s#]", record.cells[0]))
-        and any(map(Spelling().is_number, map(str.strip, record.cells)))
-    )
+    """A row may start with a color, a tag or a lone # in a text column, or with the #### of a cell too narrow."""
+    if not len(record.cells) == width > 1:
+        return False
+    first, *rest = map(str.strip, record.cells)
+    numbers = [*map(Spelling().is_number, rest)]
+    if not first.strip("#"):
+        return (text_first or len(first) > 2) and all(numbers)
+    return text_first and bool(re.match(r"#[^\s#]", first)) and any(numbers)
 
 
 def _header_row(sample: Sample) -> Record | None:

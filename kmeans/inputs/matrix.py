@@ -107,6 +107,23 @@ class _Picked:
         return (parts[0] if len(parts) == 1 else np.hstack(parts)).take(self._columns, axis=1)
 
 
+class _Masked:
+    def __init__(self, matrix: Matrix, marks: Sequence[float]) -> None:
+        self.count, self.width, self.dtype = matrix.count, matrix.width, row_dtype(matrix.dtype)
+        with np.errstate(over="ignore"):  # a mark is rounded as the cells were
+            self._matrix, self._marks = matrix, np.array(marks, matrix.dtype if matrix.dtype.kind == "f" else float)
+
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        rows = self._matrix.read(start, stop).astype(self.dtype)
+        rows[np.isin(rows, self._marks)] = np.nan
+        return rows
+
+
+def without(matrix: Matrix, marks: Sequence[float]) -> Matrix:
+    """The matrix with NaN for the numbers that mark a missing cell."""
+    return _Masked(matrix, marks) if marks else matrix
+
+
 def pick(parts: Sequence[Matrix], columns: Sequence[int]) -> Matrix:
     """Some columns of matrices that stand side by side."""
     if not columns:

@@ -91,10 +91,14 @@ def _describe(data: Any, as_table: bool) -> tuple[Schema, int, Any]:
         ]
         schema = Schema(_NAME, columns, named)
         return schema, len(data), _dense(data.to_numpy(schema.dtype(range(len(names)))))
-    from peermeans.kmeans.inputs.frames import as_frame, frame_columns
+    from peermeans.kmeans.inputs.frames import as_frame, frame_columns, is_spoiled
 
     frame = as_frame(data, names)
-    return Schema(_NAME, frame_columns(frame), named), frame.height, frame
+    columns = [
+        Column(column.name) if column.kind == "text" and is_spoiled(frame[column.name]) else column
+        for column in frame_columns(frame)
+    ]
+    return Schema(_NAME, columns, named), frame.height, frame
 
 
 def _dense(array: NDArray[Any]) -> Matrix:
@@ -119,7 +123,7 @@ def _agree(peer: Peer, own: Schema, count: int, form: object) -> Schema:
     columns = []
     for cells in zip(*filled, strict=True):
         alike = [Column(*cell) for cell in cells]
-        typed = next((column for column in alike if column.kind != "empty"), alike[0])
+        typed = min(alike, key=lambda column: (column.kind != "number", column.kind == "empty"))
         columns.append(typed._replace(narrow=all(column.narrow for column in alike)))
     return dataclasses.replace(own, columns=columns)
 

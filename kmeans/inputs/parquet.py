@@ -23,8 +23,9 @@ class ParquetTable:
             stored, facts = file.schema_arrow.names, file.metadata
             self._names = dict(zip(distinct_names(stored), stored, strict=True))
             self._starts = [0, *accumulate(facts.row_group(group).num_rows for group in range(facts.num_row_groups))]
-            first = next(file.iter_batches(SAMPLE_ROWS, use_threads=False), file.schema_arrow.empty_table())
-            sample = pl.DataFrame(first.rename_columns(list(self._names)))
+            nothing = pa.Table.from_batches([], file.schema_arrow)
+            first = next(file.iter_batches(SAMPLE_ROWS, use_threads=False), nothing)
+            sample = _as_frame(first, list(self._names))
         self._batch_rows = max(1, batch_bytes // 2 // (8 + int(sample.estimated_size()) // max(sample.height, 1)))
         columns = frame_columns(sample)
         for at, column in enumerate(columns):
@@ -43,7 +44,7 @@ class ParquetTable:
             for batch in file.iter_batches(self._batch_rows, groups, stored, use_threads=False):
                 own = batch.select(stored)[max(start - row, 0) : stop - row]
                 if len(own):
-                    yield Batch(pl.DataFrame(own.rename_columns(names)))
+                    yield Batch(_as_frame(own, names))
                 if (row := row + len(batch)) >= stop:
                     break
         pa.default_memory_pool().release_unused()  # the fit's budget needs it
@@ -57,6 +58,18 @@ class ParquetTable:
         # Given a name in place of a file, pyarrow might take it for the address of a server.
         with reading(self._source.name, *faults), pa.OSFile(self._source.path) as file:
             yield pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True)
+
+
+def _as_frame(rows: Any, names: list[str]) -> pl.DataFrame:
+    plain = pa.schema(field.with_type(_plain_type(field.type)) for field in rows.schema)
+    return pl.DataFrame((rows if plain == rows.schema else rows.cast(plain)).rename_columns(names))
+
+
+def _plain_type(kind: Any) -> Any:
+    """Polars takes no tensors, which are lists underneath, and no decimals of 256 bits."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return kind.storage_type
+    return pa.float64() if pa.types.is_decimal256(kind) else kind
 
 
 def write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:

@@ -30,6 +30,7 @@ class Preparation:
     weights: str | None = None  # their column's name
     metric: str = "euclidean"
     missing: str = "mean"
+    missing_values: tuple[str, ...] = ()  # the user's own marks of a missing cell
 
     @classmethod
     def plain(cls, width: int) -> "Preparation":
@@ -97,6 +98,8 @@ class Preparation:
         group["means"], group["positions"] = self.means, np.array(self.positions, np.int64)
         if self.scales is not None:
             group["scales"] = self.scales
+        if self.missing_values:
+            group["missing_values"] = np.array(self.missing_values, h5py.string_dtype())
         categories = group.create_group("categories")
         for number, category in enumerate(self.categories):
             stored = categories.create_group(str(number))
@@ -119,6 +122,7 @@ class Preparation:
             weights=group.attrs["weights"] or None,
             metric=rules.metric,
             missing=rules.missing,
+            missing_values=tuple(group["missing_values"].asstr()[:]) if "missing_values" in group else (),
         )
         if not loaded._is_sound():
             raise ValueError("the parts of its preparation do not fit together")

@@ -16,7 +16,9 @@ from peermeans.kmeans.inputs.storage import Bytes
 BLANKS = " "  # as a separator: any run of spaces and tabs
 QUOTE, NEWLINE = ord('"'), ord("\n")
 
-_SPREADSHEET_ERROR = re.compile(r"#(N/?A|[A-Z]+(/0)?[!?])")
+_COMMENT = re.compile(r"[ \t]*#(?!N/?A\b|[A-Z]+(/0)?[!?])")  # but for a spreadsheet's errors, such as #N/A
+_ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")
+_RULE = re.compile(r"(?=.*[-=]{3})[-=+:|,; \t]*")
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -24,6 +26,7 @@ csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 class Record(NamedTuple):
     line: int  # where it starts, from 0
     cells: list[str]
+    marked: bool = False  # it starts as a comment does; a # in quotes does not count
 
     @property
     def blank(self) -> bool:
@@ -31,10 +34,14 @@ class Record(NamedTuple):
         return self.cells != [""] and not "".join(self.cells).strip(FILLER)
 
     @property
-    def marked(self) -> bool:
-        """Whether it starts as a comment does."""
-        first = self.cells[0].lstrip() if self.cells else ""
-        return first.startswith("#") and not _SPREADSHEET_ERROR.fullmatch(first)
+    def is_rule(self) -> bool:
+        """Such as a database client draws around its header."""
+        return bool(_RULE.fullmatch("".join(self.cells)))
+
+    @property
+    def is_row_count(self) -> bool:
+        """Such as a database client prints last."""
+        return bool(self.cells) and self.cells[0].startswith("(") and bool(_ROW_COUNT.fullmatch(" ".join(self.cells)))
 
 
 class QuotingError(Exception):
@@ -43,12 +50,12 @@ class QuotingError(Exception):
 
 def split(text: str, separator: str) -> Iterator[Record]:
     """Text with runs of blanks must have been squeezed."""
-    lines = (line if line.strip() else "\n" for line in io.StringIO(text, newline=None))
+    lines = [line if line.strip() else "\n" for line in io.StringIO(text, newline=None)]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != BLANKS, strict=True)
     start = 0
     try:
         for cells in reader:
-            yield Record(start, cells)
+            yield Record(start, cells, bool(_COMMENT.match(lines[start])))
             start = reader.line_num
     except csv.Error:
         raise QuotingError(start) from None

@@ -12,6 +12,10 @@ from peermeans.kmeans.inputs.survey import Survey, zero_rows
 from peermeans.kmeans.limits import LARGEST_VALUE, LARGEST_WEIGHT
 
 
+class NoRowsLeftError(InputError):
+    """Every row was dropped."""
+
+
 def drop_incomplete(peer: Peer, raw: Raw, need_direction: bool) -> tuple[Kept, Longs]:
     """The rows with no missing cell, and each column's count of missing cells. Collective."""
     own = raw.parts[peer.rank]
@@ -35,7 +39,7 @@ def drop_incomplete(peer: Peer, raw: Raw, need_direction: bool) -> tuple[Kept, L
     if not kept.count:
         worst = int(missing.argmax())
         cause = f"; column {raw.names[worst]!r} lacks {missing[worst]:,} values" if missing[worst] else ""
-        raise InputError(f"--missing drop leaves no row of {raw.schema.name}{cause}")
+        raise NoRowsLeftError(f"--missing drop leaves no row of {raw.schema.name}{cause}")
     return kept, missing
 
 

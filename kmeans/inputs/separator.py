@@ -18,11 +18,13 @@ def first_records(text: Text, head: bytes, begin: int, separator: str, most: int
     """The first records, with their cells trimmed, up to any whose quotes are wrong or cut off."""
     records, filled = [], 0
     try:
-        for line, cells in split(text.decode(squeeze(head) if separator == BLANKS else head, begin), separator):
+        for record in split(text.decode(squeeze(head) if separator == BLANKS else head, begin), separator):
+            line, cells, marked = record
             if len(cells) > MOST_COLUMNS:
                 raise InputError(f"{text.place(begin, line)} has {len(cells):,} columns; the limit is {MOST_COLUMNS:,}")
-            records.append(Record(line, [cell.strip(PADDING) for cell in cells]))
-            filled += not (records[-1].blank or records[-1].marked)
+            is_drawn = record.is_row_count or (filled < 2 and record.is_rule)  # further down, dashes are cells
+            records.append(Record(line, [] if is_drawn else [cell.strip(PADDING) for cell in cells], marked))
+            filled += not (marked or records[-1].blank)
             if filled == most:
                 break
     except QuotingError as error:
@@ -31,7 +33,7 @@ def first_records(text: Text, head: bytes, begin: int, separator: str, most: int
     if separator == "\t":  # columns lined up with several tabs
         rows = [record.cells for record in records if not (record.blank or record.marked)]
         if len({len(cells) - cells.count("") for cells in rows}) == 1 and len(set(map(len, rows))) > 1:
-            records = [Record(line, list(filter(None, cells))) for line, cells in records]
+            records = [record._replace(cells=list(filter(None, record.cells))) for record in records]
     return records
 
 
@@ -56,7 +58,8 @@ class _Reading:
 def find_separator(text: Text, head: bytes, begin: int, spelling: Spelling) -> str:
     """The one that finds a header above numbers, and leaves the most digits in numbers."""
     readings, refusals = {}, []
-    for separator in SEPARATORS:
+    absent = [separator for separator in SEPARATORS if separator != BLANKS and separator.encode() not in head]
+    for separator in (separator for separator in SEPARATORS if separator not in absent[1:]):  # those all read alike
         try:
             readings[separator] = _Reading(first_records(text, head, begin, separator, 100), spelling)
         except InputError as refusal:

@@ -20,8 +20,27 @@ _FORMATS = {
     "text": (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz", ".bz2", ".xz"),
 }
 _FORMAT_OF = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes}
-_SIGNATURES = {b"\x93NUMPY": "npy", b"\x89HDF\r\n": "hdf5", b"PAR1\x15": "parquet", b"PK\x03\x04": "workbook"}
-_NOT_DATA = re.compile(r"[._~]|(readme|licen[cs]e)\b|.*\.clusters\.h5$", re.IGNORECASE)
+_ZIP = b"PK\x03\x04"
+_SIGNATURES = {
+    b"\x93NUMPY": "npy",
+    b"\x89HDF\r\n": "hdf5",
+    b"PAR1\x15": "parquet",
+    _ZIP: "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
+}
+_UNPACK, _CONVERT = "unpack it first", "save it as CSV, Parquet, .npy or HDF5"
+_FOREIGN = {
+    rb"\x28\xb5\x2f\xfd": f"packed with Zstandard; {_UNPACK}",
+    rb"(?s).{257}ustar[\0 ]": f"a tar archive; {_UNPACK}",
+    rb"ARROW1\0": f"an Arrow or Feather file; {_CONVERT}",
+    rb"\x80[\x02-\x05]": f"a Python pickle; {_CONVERT}",
+    rb"SQLite format 3\0": f"an SQLite database; {_CONVERT}",
+    rb"MATLAB 5": f"an old MATLAB file; {_CONVERT}",
+    rb'\s*\[?\s*\{\s*"[^"]*"\s*:': f"JSON; {_CONVERT}",
+    rb"(?i)\s*<(\?xml|!doctype|html|table|stata_dta)": f"HTML or XML; {_CONVERT}",
+}
+_NOT_DATA = re.compile(r"[._~]|(readme|licen[cs]e)\b", re.IGNORECASE)
+_OUR_OWN = (".clusters.h5", ".checkpoint")  # an earlier run may have left these beside its shards
 
 
 class Source(NamedTuple):
@@ -89,6 +108,15 @@ def reading(name: str, *faults: type[BaseException]) -> Iterator[None]:
         raise InputError(f"{name} is truncated, damaged or in another format: {detail}") from None
 
 
+def refuse_foreign(name: str, head: bytes, within_text: bool = False) -> None:
+    """Name a format that people bring but that is not read. `within_text`: the bytes come from a pipe or packing."""
+    for signature, what in _FOREIGN.items():
+        if re.match(signature, head):
+            raise InputError(f"{name} is {what}")
+    if within_text and head.startswith(tuple(_SIGNATURES)):
+        raise InputError(f"{name} holds no text, and only text may be packed or piped; give the plain file")
+
+
 def split_name(pattern: str) -> tuple[str, str]:
     """Part `file.h5:/path` or `book.xlsx:Sheet` at its colon, unless the colon belongs to a file's name."""
     if not os.path.lexists(pattern):
@@ -112,7 +140,7 @@ def _expand(pattern: str) -> list[Source]:
             paths = [name]
         else:
             matches = glob.glob(os.path.expanduser(name), recursive=True)  # noqa: PTH111, PTH207
-            paths = [path for path in matches if Path(path).is_file() and not path.endswith(".clusters.h5")]
+            paths = [path for path in matches if Path(path).is_file() and not path.endswith(_OUR_OWN)]
             if not paths:
                 raise InputError(f"no file matches {name}")
     return [_identify(path, inner) for path in sorted(paths, key=_natural)]
@@ -124,6 +152,7 @@ def _files_under(folder: Path) -> list[str]:
         for path in folder.rglob("*")
         if (path.suffix.lower() in _FORMAT_OF or re.fullmatch(r"part-[-\w]+", path.name))
         and not any(map(_NOT_DATA.match, path.relative_to(folder).parts))
+        and not path.name.endswith(_OUR_OWN)
         and not path.is_dir()
     ]
 
@@ -140,11 +169,16 @@ def _identify(name: str, inner: str) -> Source:
         if not path.is_file():
             return Source(name, inner, "text", 0)
         with path.open("rb") as file:
-            head = file.read(8)
+            head = file.read(512)
     if not head:
         raise InputError(f"{name} is empty")
     signed = [form for signature, form in _SIGNATURES.items() if head.startswith(signature)]
-    form = signed[0] if signed else _FORMAT_OF.get(path.suffix.lower(), "text")
+    named = _FORMAT_OF.get(path.suffix.lower(), "text")
+    if head.startswith(_ZIP) and path.suffix.lower() in (".zip", ".npz", ".pt", ".pth"):
+        raise InputError(f"{name} is an archive; {_UNPACK if path.suffix.lower() == '.zip' else _CONVERT}")
+    if not signed and named != "vecs":
+        refuse_foreign(name, head)
+    form = signed[0] if signed else "text" if named == "workbook" else named  # many an .xls is text with tabs
     if inner and form not in ("hdf5", "workbook"):
         raise InputError(f"{name} is neither HDF5 nor a workbook, so it has no part {inner!r}")
     return Source(name, inner, form, size)

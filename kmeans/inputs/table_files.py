@@ -100,7 +100,7 @@ class TableFiles:
         else:
             from peermeans.kmeans.inputs.delimited import TextTable
 
-            table = TextTable(self._files[number], self._options, self._batch_bytes)
+            table = TextTable(self._files[number], self._options, self._batch_bytes, leads=number == 0)
         if number:
             self._check_alike(table.schema, used)
         return table

@@ -20,7 +20,7 @@ import numpy as np
 
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.options import LONGEST_LINE, InputOptions
-from peermeans.kmeans.inputs.sources import STANDARD_INPUT, Source, reading
+from peermeans.kmeans.inputs.sources import STANDARD_INPUT, Source, reading, refuse_foreign
 from peermeans.kmeans.inputs.storage import Scratch, map_bytes
 
 _STEP = 1 << 20
@@ -38,12 +38,13 @@ class Text:
         with reading(source.name, OSError, EOFError, zlib.error, lzma.LZMAError):
             self.is_copy = not is_plain(source, options)
             if self.is_copy:
-                self._copy = self._copy_sheet(source) if self.is_sheet else self._decode(source, options)
+                self._copy = self._copy_sheet(source, options) if self.is_sheet else self._decode(source, options)
                 self._file: IO[bytes] = self._copy.file
             else:
                 self._file = Path(source.path).open("rb", buffering=0)  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
         self.size = os.fstat(self._file.fileno()).st_size
+        self.start = len(codecs.BOM_UTF8) if self.read(0, 3) == codecs.BOM_UTF8 else 0
 
     def read(self, start: int, stop: int) -> bytes:
         length = max(0, min(stop, self.size) - start)
@@ -84,7 +85,8 @@ class Text:
             unpack = _packing(stream.read(8))
             stream.seek(0)
             stream = unpack(stream) if unpack else stream
-            encoding = _encoding(stream.read(_STEP), options)
+            refuse_foreign(self.name, head := stream.read(_STEP), within_text=True)
+            encoding = _encoding(self.name, head, options)
             stream.seek(0)
             if encoding != "utf-8":
                 self.recoded, self.notes = True, [f"encoding {encoding}"]
@@ -98,7 +100,7 @@ class Text:
                     ) from None
         return copy
 
-    def _copy_sheet(self, source: Source) -> Scratch:
+    def _copy_sheet(self, source: Source, options: InputOptions) -> Scratch:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
         with reading(source.name, CalamineError), CalamineWorkbook.from_path(source.path) as book:
@@ -117,7 +119,10 @@ class Text:
             copy, rows = Scratch(), sheet.iter_rows() if sheet.height else iter(())
             while block := list(islice(rows, 4096)):
                 text = io.StringIO()
-                csv.writer(text).writerows(map(_as_shown, row) for row in block)
+                plain, quoting = csv.writer(text), csv.writer(text, quoting=csv.QUOTE_ALL)
+                for row in block:  # a sheet has no comments, and in quotes no cell passes for one
+                    writer = quoting if str(row[0]).lstrip().startswith("#") else plain
+                    writer.writerow([_as_shown(cell, options.decimal) for cell in row])
                 copy.append(text.getvalue().encode())
         return copy
 
@@ -128,7 +133,7 @@ def is_plain(source: Source, options: InputOptions) -> bool:
         return False
     with reading(source.name), Path(source.path).open("rb") as file:
         head = file.read(_STEP)
-    return not _packing(head) and _encoding(head, options) == "utf-8" and not re.search(rb"\r[^\n]", head)
+    return not _packing(head) and _encoding(source.name, head, options) == "utf-8" and not re.search(rb"\r[^\n]", head)
 
 
 def count_quotes(source: Source, start: int, stop: int) -> int:
@@ -147,14 +152,22 @@ def _packing(head: bytes) -> Callable[[IO[bytes]], Any] | None:
     return next((unpack for signature, unpack in _PACKINGS.items() if head.startswith(signature)), None)
 
 
-def _encoding(head: bytes, options: InputOptions) -> str:
+def _encoding(name: str, head: bytes, options: InputOptions) -> str:
+    """A table has too few words to tell one code page from another, so the library chooses among the usual ones."""
     import chardet
 
     found = options.encoding or chardet.detect(head, max_bytes=_STEP, include_encodings=_ENCODINGS)["encoding"]
-    name = codecs.lookup(found or "utf-8").name
-    return "utf-8" if name in ("ascii", "utf-8-sig") else name
+    if found is None:
+        raise InputError(
+            f"{name} is in no format that can be read; if it is text with control characters, name its --encoding"
+        )
+    codec = codecs.lookup(found).name
+    return "utf-8" if codec in ("ascii", "utf-8-sig") else codec
 
 
-def _as_shown(cell: object) -> object:
-    """A sheet keeps 12 as 12.0."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16 else cell
+def _as_shown(cell: object, decimal: str | None) -> object:
+    if not isinstance(cell, float):
+        return cell
+    if cell.is_integer() and abs(cell) < 1e16:  # a sheet keeps 12 as 12.0
+        return int(cell)
+    return repr(cell).replace(".", ",") if decimal == "," else cell

@@ -37,8 +37,8 @@ def write_text(file: IO[bytes] | gzip.GzipFile, batches: Iterator[Batch], tabs: 
     comma = first.spelling.decimal == ","
     header = pl.DataFrame([[name] for name in first.frame.columns])
     for frame in chain([header, first.frame], (batch.frame for batch in batches)):
-        flat = _flattened(frame)
-        texts = flat.select(pl.col(pl.String))
+        flat, skip = _flattened(frame), frozenset() if frame is header or first.spelling.missing else first.checked
+        texts = flat.select(name for name, kind in flat.schema.items() if kind == pl.String and name not in skip)
         # Bare numbers need no guard, and parsing them is much quicker than matching them.
         parsed = texts.cast(pl.Float64, strict=False)
         mixed = [cells for cells in texts if parsed[cells.name].null_count() > cells.null_count()]

@@ -6,7 +6,10 @@ import gzip
 import io
 import lzma
 import os
+import pickle
+import tarfile
 import threading
+import zipfile
 
 import numpy as np
 import pytest
@@ -61,6 +64,17 @@ SAME = {
     "last separator in the header only": CLEAN.replace("y", "y,"),
     "totals": CLEAN + "Total,3.25,6006\n",
     "footnote": CLEAN + ",,\nSource: a survey,,\n",
+    "totals of a pivot table": CLEAN + "Gesamtergebnis,3.25,6006\n",
+    "accounting": 'name,x,y\na, $1.50 , $ 2.00 \nb, $(3.25), $ 4.00 \nc, $   5.00 ," $ 6,000.00 "\n',
+    "Fortran": "x y\n1.5D+00 0.2d+01\n-3.25D+00 4\n50D-1 6.0D+03\n",
+    "pandas header of two rows": ",a,a\n,x,y\nname,,\n" + CLEAN.partition("\n")[2],
+    "psql": " name | x | y\n------+---+---\n a a | 1.5 | 2\n b | -3.25 | 4\n c | 5 | 6000\n(3 rows)\n\n",
+    "sqlcmd": CLEAN.replace("y\n", "y\n----,-,-\n") + "\n(3 rows affected)\n",
+    "sqlcmd with short names": CLEAN.replace("name,x,y", "id,x,y\n--,-,-"),
+    "mysql": "+---+---+\n| x | y |\n+---+---+\n| 1.5 | 2 |\n| -3.25 | 4 |\n| 5 | 6000 |\n+---+---+\n",
+    "a lone # as a name": CLEAN.replace("b,", "#,"),
+    "a lone # as a word": "a 1.5 2\n# -3.25 4\n# version 2\nc 5 6000\n".replace("a 1.5", "name x y\na 1.5"),
+    "a quoted # beside a comment": CLEAN.replace("b,", '#comment\n"# of rooms",'),
     "R row names": '"x" "y"\n"1" 1.5 2\n"2" -3.25 4\n"3" 5 6000\n',
     "pandas index": ",x,y\n0,1.5,2\n1,-3.25,4\n2,5,6000\n",
     "row numbers called #": "#,x,y\n1,1.5,2\n2,-3.25,4\n3,5,6000\n",
@@ -96,6 +110,8 @@ def test_a_form_gives_the_clean_numbers(tmp_path, form):
         ("1 2 # a remark\n3 4\n5 6\n", [[1, 2], [3, 4], [5, 6]]),
         ("NA,NA\n1,2\n3,6\n", [[2, 4], [1, 2], [3, 6]]),
         ("#N/A,4\n1,2\n3,6\n", [[2, 4], [1, 2], [3, 6]]),
+        ("x,y\n $-   ,1\n $2.00 , -   € \n", [[0, 1], [2, 0]]),
+        ("name,x,y\na,,\nb,1,2\n", [[1, 2], [1, 2]]),
         ('x\n1\n""\n\n3\n', [[1], [2], [3]]),
         ("x\ty\n1\t\n\t4\n3\t6\n", [[1, 5], [2, 4], [3, 6]]),
     ],
@@ -123,6 +139,15 @@ def test_spellings_of_a_missing_value(tmp_path, word):
         ("1,oops\n3,4\n5,6\n", "line 1, column 'column_2': 'oops'"),
         ("x,y\n1,low\n2,low\n3,low\n4,1\n5,2\n", "line 2, column 'y': 'low'"),
         ('t,x\n"a\nb",1\nc,inf\n', "line 4, column 'x': infinity"),
+        ("x,y\n1,2\n#####,3\n4,5\n", "line 3, column 'x': '#####'"),
+        ("x,y\n<0.5,1\n<0.5,2\n<0.1,3\n0.7,4\n", "line 2, column 'x': '<0.5'"),
+        ("x,y\n1,2\n3,4\n---,---\n5,6\n", "line 4, column 'x': '---'"),
+        ('{"x": 1, "y": 2}\n{"x": 3, "y": 4}\n', "is JSON"),
+        ("<html><table><tr><td>1</td></tr></table>", "is HTML"),
+        (pickle.dumps([[1, 2]]), "pickle"),
+        (gzip.compress(tarfile.TarInfo("a.csv").tobuf() + b"1,2\n"), "tar archive"),
+        (gzip.compress(b"\x93NUMPY\x01\x00"), "only text may be packed"),
+        (np.arange(99.0).tobytes(), "no format that can be read"),
         ("x,y\n1,2\n3,1e999\n", "line 3, column 'y': infinity"),
         ("x,y\n1,2\n3,1e200\n", "line 3, column 'y': 1e+200 is too large"),
         ("x,y,z\n1,2,3\n4,5,6\n7,8", "line 4 has 2 cells where the table has 3"),
@@ -160,6 +185,7 @@ def test_refusals_name_the_cause(tmp_path, text, words):
         ("0,1,2\n5,3,9\n", {"header": False}, [[0, 1, 2], [5, 3, 9]]),
         ("9,9\nx,y\n1,2\n", {"skip_lines": 1}, [[1, 2]]),
         ("x,y\n1,-999\n3,4\n", {"missing_values": ("-999",)}, [[1, 4], [3, 4]]),
+        ("x,y\n1,-999.00\n3,4\n", {"missing_values": ("-999",)}, [[1, 4], [3, 4]]),
         ("длина,y\n1,2\n".encode("cp1251"), {"encoding": "cp1251", "columns": ("длина",)}, [[1]]),
     ],
 )
@@ -227,3 +253,33 @@ def test_a_workbook(tmp_path):
     assert "row 6, column 'x'" in refusal(f"{path}:Bad")
     assert "it has About, Data, Bad" in refusal(f"{path}:Other")
     assert "truncated" in refusal(write(tmp_path, path.read_bytes()[:-99], "cut.xlsx"))
+
+
+def test_a_sheet_has_no_comments_and_its_numbers_no_decimal_mark(tmp_path):
+    rows = [["name", "x", "y"], ["a", 1.234, "2,5"], ["# of b", 2.345, "1,5"], ["c", 3, "4,25"]]
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+    assert (
+        read(path).values.tolist() == read(path, decimal=",").values.tolist() == [[1.234, 2.5], [2.345, 1.5], [3, 4.25]]
+    )
+
+
+def test_a_file_is_judged_by_its_content(tmp_path):
+    assert read(write(tmp_path, CLEAN.replace(",", "\t"), "export.xls")).values.tolist() == VALUES
+    with zipfile.ZipFile(path := tmp_path / "table.csv.zip", "w") as archive:
+        archive.writestr("table.csv", CLEAN)
+    assert "unpack it" in refusal(path)
+
+
+def test_a_later_shard_may_show_its_decimal_commas_late(tmp_path):
+    write(tmp_path, "x\ty\n1\t2\n", "part-1.csv")
+    write(tmp_path, "x\ty\n" + "1\t2\n" * 500 + "1,5\t2\n", "part-2.csv")
+    assert read(tmp_path).values[-1].tolist() == [1.5, 2]
+
+
+def test_a_glob_leaves_out_what_an_earlier_run_wrote(tmp_path):
+    for name in ("part.csv", "part.clusters.h5", "part.h5.checkpoint"):
+        write(tmp_path, CLEAN, name)
+    assert read(tmp_path / "part*").values.tolist() == read(tmp_path).values.tolist() == VALUES

@@ -65,7 +65,8 @@ def test_a_dropped_row_has_label_minus_one(tmp_path):
 
 
 def test_the_summary_shows_each_column(tmp_path):
-    printed = fit(tmp_path, write(tmp_path, "id,[b]\x1b,day,x\n1,a,2020-01-02,-1.5\n2,b,,\n3,c,,4\n"), "-k", 1)[3]
+    table = write(tmp_path, "id,[b]\x1b,day,x\n1,a,2020-01-02,-1.5\n2,b,,\n3,c,,4\n")
+    printed = fit(tmp_path, table, "-k", 1, "--encoding", "utf-8")[3]
     assert [" ".join(line.split()) for line in printed.splitlines()[2:6]] == [
         "id number left out: an ID; --columns adds it",
         "[b]\\x1b text left out: not numeric",
