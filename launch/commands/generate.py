@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 from peermeans.kmeans.errors import InputError
-from peermeans.kmeans.files import atomic_write, check_writable
+from peermeans.kmeans.files import atomic_write
 from peermeans.kmeans.inputs.options import MOST_COLUMNS
 from peermeans.kmeans.inputs.preparation import Preparation
 from peermeans.kmeans.inputs.sources import split_name
 from peermeans.kmeans.settings import MOST_CLUSTERS
 from peermeans.kmeans.synthetic import PATTERNS, SUFFIXES, Blobs
+from peermeans.launch.endings import TABLE, check_output
 from peermeans.launch.terminal import show
 
 
@@ -38,12 +39,11 @@ def command(out: str, centers: str | None, force: bool, **shape: Any) -> None:
     Row i, counted from 0, belongs to cluster i modulo K.
     """
     blobs, (name, inner) = Blobs(**shape), split_name(out)
-    if Path(name).suffix.lower() not in SUFFIXES:
-        raise InputError(f"cannot write {out}: its name must end in one of {', '.join(SUFFIXES)}")
+    check_output(name, SUFFIXES)
+    if centers:
+        check_output(centers, TABLE)
     if centers and Path(centers).resolve() == Path(name).resolve():
         raise InputError("the rows and the centers need a file each")
-    for path in filter(None, (name, centers)):
-        check_writable(path)
 
     def keep_other_data(path: str, draft: Path) -> None:
         if not force and Path(path).is_file() and Path(path).stat().st_size and not filecmp.cmp(path, draft, False):

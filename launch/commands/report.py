@@ -8,6 +8,7 @@ import click
 
 from peermeans.kmeans.errors import InputError
 from peermeans.launch import jobs
+from peermeans.launch.endings import PAGE, check_output
 from peermeans.launch.terminal import show
 
 _MOST_RUNS = 1_000
@@ -52,7 +53,7 @@ def command(
     if output is None and plot is None:
         output = Path("comparison.html" if len(runs) > 1 else f"{runs[0].name.removesuffix('.h5')}.html")
     if output is not None:
-        report.check_report_path(output)
+        check_output(output, PAGE)
     if plot is not None:
         if runs[0].model is None:
             raise InputError(f"{sources[0]} holds no centers to plot; give a result")

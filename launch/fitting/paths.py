@@ -9,8 +9,8 @@ from peermeans.kmeans.inputs.sources import Source, find_sources
 from peermeans.kmeans.labeling import check_labels_path
 from peermeans.kmeans.result import check_result_path, is_result
 from peermeans.kmeans.settings import STARTS
+from peermeans.launch.endings import LOG, PAGE, PLOT, TABLE, check_output
 from peermeans.launch.fitting.request import Request, is_stream
-from peermeans.launch.report import check_plot_path, check_report_path
 
 
 def check_paths(request: Request) -> list[Source]:
@@ -42,10 +42,9 @@ def check_paths(request: Request) -> list[Source]:
     check_result_path(outputs.result)
     if outputs.labels:
         check_labels_path(outputs.labels, request.inputs)
-    if outputs.report:
-        check_report_path(outputs.report)
-    if outputs.plot:
-        check_plot_path(outputs.plot)
+    for path, endings in ((outputs.log, LOG), (outputs.centers, TABLE), (outputs.report, PAGE), (outputs.plot, PLOT)):
+        if path is not None:
+            check_output(path, endings)
     return sources
 
 

@@ -33,10 +33,11 @@ def print_outcome(model: Model, outputs: Outputs) -> None:
         )
     _print_clusters(model, found)
     explained = f", {1 - found.wcss / found.total_ss:.1%} of the variance explained" if found.total_ss > 0 else ""
+    stopped = "The Lloyd run that gave these centers stopped" if found.history["phase"].any() else "Stopped"
     show(
         "",
         f"WCSS {found.wcss!r}, MSE {_mean(found.wcss, found.cluster_weights.sum())}{explained}.",
-        f"Stopped after {found.iterations:,} iteration{'s' * (found.iterations != 1)}: "
+        f"{stopped} after {found.iterations:,} iteration{'s' * (found.iterations != 1)}: "
         f"{_STOPS.get(found.stop_reason, found.stop_reason)}.",
     )
     if (other := model.validation) is not None:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -19,10 +18,6 @@ _BITS += ("history/wcss", "history/moved", "history/sizes")
 def bits(path):
     with h5py.File(path) as file:
         return {name: file[name][()].tobytes() for name in _BITS} | {"wcss": file.attrs["wcss"]}
-
-
-def shared_memory():
-    return set(Path("/dev/shm").glob("mpich_*"))
 
 
 class Site:

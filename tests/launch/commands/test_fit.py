@@ -108,6 +108,13 @@ def test_a_range_of_k_is_scored_and_one_recommended():
         assert file["k_scores"].attrs["rule"] in out
 
 
+def test_the_last_lines_say_which_run_they_describe():
+    assert (
+        "\nStopped after 1 iteration: --max-iter" in fit("t.npy", "-k", 9, "--init", "random", "--max-iter", 1).stdout
+    )
+    assert "\nThe Lloyd run that gave these centers stopped after " in fit("t.npy", "-k", 9).stdout
+
+
 def test_a_large_table_shows_only_its_ends():
     out = fit("t.npy", "-k", 200, "--init", "random").stdout
     table = out[out.index("cluster  owner") :].split("\n\n")[0].splitlines()[1:]
@@ -206,6 +213,8 @@ BAD = [
     ("t.csv -k 3 --centers t.clusters.h5", "the result and --centers are both"),
     ("t.csv -k 3 -o new.h5 --centers t.clusters.h5", "over the result t.clusters.h5"),
     ("t.csv -k 3 --plot p.csv", "must end in .png"),
+    ("t.csv -k 3 --centers codebook.npy", "must end in .csv, .tsv"),
+    ("t.csv -k 3 --log log.xlsx", "must end in .csv, .txt or .log"),
 ]
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-from rig.jobs import shared_memory
 from rig.processes import kill, wait_until
 from support import require
 
@@ -22,7 +21,10 @@ def ranks(usual):
 
 
 def mapped_shared_memory(process):
-    return shared_memory() & {Path(region.path) for region in process.memory_maps()}
+    """This job's files only: other jobs on the machine make and leave their own."""
+    mapped = {Path(region.path) for region in process.memory_maps() if region.path.startswith("/dev/shm/mpich_")}
+    assert mapped
+    return mapped
 
 
 def assert_recovered(job, cause):
@@ -49,7 +51,7 @@ def test_a_rank_killed_in_an_iteration(site, rank):
     job.says("restarting")
     assert_recovered(job, "was killed by SIGKILL")
     assert "resuming from points.clusters.h5.checkpoint" in job.stderr
-    assert not memory & shared_memory()
+    assert not any(path.exists() for path in memory)
     lines = (site.folder / "log.csv").read_text().splitlines()[1:]
     assert [int(line.split(",")[0]) for line in lines] == list(range(len(lines)))
     status = site.status()
@@ -133,7 +135,7 @@ def test_a_killed_supervisor_leaves_nothing_and_its_job_resumes(site):
     job.rank(1).suspend()
     job.process.kill()
     assert job.finish() == -signal.SIGKILL
-    assert not memory & shared_memory()
+    assert not any(path.exists() for path in memory)
     assert site.status()["state"] == "lost"
     assert "resuming" in site.fit_here().stderr
     site.assert_undisturbed()
@@ -146,7 +148,7 @@ def test_a_killed_keeper_is_replaced(site):
     kill(job.process.children())
     job.says("restarting")
     assert_recovered(job, "lost the connection")
-    assert not memory & shared_memory()
+    assert not any(path.exists() for path in memory)
     site.assert_undisturbed()
 
 
