@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from peermeans.bsp import Peer
+from peermeans.kmeans.array_files import fill_data_set, write_npy
 from peermeans.kmeans.arrays import Doubles, Records
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.files import PathLike, atomic_write, check_writable
@@ -112,15 +113,13 @@ def _assign(
     return found
 
 
-def _records(found: Spool) -> Iterator[tuple[int, Records]]:
-    return ((start, found.read(start, stop)[:, 0]) for start, stop in blocks(range(found.count), found.dtype.itemsize))
+def _records(found: Spool) -> Iterator[Records]:
+    return (found.read(start, stop)[:, 0] for start, stop in blocks(range(found.count), found.dtype.itemsize))
 
 
 def _write_npy(path: Path, found: Spool) -> None:
-    with path.open("wb") as file:
-        header = {"descr": "<i4", "fortran_order": False, "shape": (found.count, *found.dtype["cluster"].shape)}
-        np.lib.format.write_array_header_1_0(file, header)
-        file.writelines(records.tobytes() for _, records in _records(found))
+    shape = (found.count, *found.dtype["cluster"].shape)
+    write_npy(path, shape, "<i4", (records["cluster"] for records in _records(found)))
 
 
 def _write_hdf5(path: Path, found: Spool) -> None:
@@ -130,8 +129,7 @@ def _write_hdf5(path: Path, found: Spool) -> None:
         file.attrs[_MARK] = 1
         for name, field in (("labels", "cluster"), ("distances", "distance")):
             array = file.create_dataset(name, (found.count, *found.dtype[field].shape), found.dtype[field].base)
-            for start, records in _records(found):
-                array[start : start + len(records)] = records[field]
+            fill_data_set(array, (records[field] for records in _records(found)))
 
 
 def _columns(records: Records, taken: Sequence[str] = ()) -> "list[pl.Series]":
@@ -147,7 +145,7 @@ def _columns(records: Records, taken: Sequence[str] = ()) -> "list[pl.Series]":
 def _alone(found: Spool) -> Iterator[Batch]:
     import polars as pl
 
-    return (Batch(pl.DataFrame(_columns(records))) for _, records in _records(found))
+    return (Batch(pl.DataFrame(_columns(records))) for records in _records(found))
 
 
 def _beside_rows(dataset: Dataset, found: Spool, typed: bool) -> Iterator[Batch]:

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from peermeans.kmeans.array_files import fill_data_set
 from peermeans.kmeans.arrays import Ints, Records
 from peermeans.kmeans.clustering import K_SCORES, PEER, RESTART, Clustering, KChoice
 from peermeans.kmeans.inputs import Preparation
@@ -56,12 +57,7 @@ def write_labels(file: h5py.File, count: int, blocks: Iterable[Ints]) -> None:
     """Write the labels of all input rows, which arrive in order."""
     chunks = -(-count // _LABELS_PER_CHUNK)
     labels = file.create_dataset("labels", (count,), np.int32, chunks=(-(-count // chunks),), fletcher32=True)
-    written = 0
-    for block in blocks:
-        labels[written : written + len(block)] = block
-        written += len(block)
-    if written != count:
-        raise RuntimeError(f"{written:,} labels arrived for {count:,} rows")
+    fill_data_set(labels, blocks)
 
 
 def read_model(file: h5py.File, details: bool) -> Model:
@@ -92,6 +88,7 @@ def read_labels(file: h5py.File) -> Ints | None:
 def _checksum(made: Preparation) -> int:
     """HDF5 has none for text, and a changed level or mean would give wrong labels without a word."""
     texts = [*made.columns, made.weights or "", *(text for c in made.categories for text in (c.name, *c.levels))]
+    texts += made.missing_values
     numbers = [
         made.positions,
         made.means,

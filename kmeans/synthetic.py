@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from peermeans.kmeans.array_files import fill_data_set, write_npy
 from peermeans.kmeans.arrays import Doubles, Values
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.cells import Batch
@@ -72,10 +73,7 @@ class Blobs:
         """In the format that the name asks for. `inner` names the data set of an HDF5 file."""
         suffix, shape = path.suffix.lower(), (self.points, self.dimensions)
         if suffix == ".npy":
-            with path.open("wb") as file:
-                header = {"descr": np.dtype(self.dtype).str, "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(file, header)
-                file.writelines(block.data for block in self.rows())
+            write_npy(path, shape, self.dtype, self.rows())
         elif suffix == ".fvecs":
             with path.open("wb") as file:
                 words = (block.astype("<f4").view("<i4") for block in self.rows())
@@ -84,9 +82,7 @@ class Blobs:
             import h5py
 
             with h5py.File(path, "w") as store:
-                array = store.create_dataset(inner, shape, self.dtype)
-                for (start, stop), block in zip(blocks(range(self.points), self.dimensions), self.rows(), strict=True):
-                    array[start:stop] = block
+                fill_data_set(store.create_dataset(inner, shape, self.dtype), self.rows())
         else:
             import polars as pl
 
