@@ -63,7 +63,8 @@ def cluster(network, site):
 
 
 def test_compose_services_run_a_job_across_the_workers(network, tmp_path):
-    require(shutil.which("docker-compose"), "docker-compose 2 is missing; conda-forge has it")
+    status, version = subprocess.getstatusoutput("docker-compose version --short")
+    require(status == 0 and not version.startswith("1."), "docker-compose 2 or later is missing; conda-forge has it")
     check = ["docker-compose", "--file", ROOT / "docker-compose.yml", "config", "--format", "json"]
     settings = {**os.environ, "WORKERS": "2", "RANKS": "3"}
     services = json.loads(subprocess.run(check, env=settings, capture_output=True, check=True).stdout)["services"]
