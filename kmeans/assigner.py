@@ -15,7 +15,7 @@ from peermeans.kmeans.kernels.reassign import reassign
 from peermeans.kmeans.kernels.several import Ranking, rank_centers
 from peermeans.kmeans.kernels.state import COUNTS, FACTS, UNTOUCHED, WORK, Points, Rivals, Scratch, Verdicts, Work
 from peermeans.kmeans.kernels.sums import Grid, Tally
-from peermeans.kmeans.kernels.table import PADDING2, PANEL, ByteTable, Table, move_centers
+from peermeans.kmeans.kernels.table import KEEP, PADDING2, PANEL, ByteTable, Table, move_centers, weigh_neighbors
 from peermeans.kmeans.neighbors import neighbor_order
 
 _E = lambda n, v: int(os.environ.get(n, v))
@@ -23,6 +23,7 @@ NO_TALLY = Tally(np.empty((0, 0), np.int64), np.empty(0, np.bool_), np.empty(0, 
 NO_GRID = Grid(np.empty(0), np.empty(0), np.empty(0))
 NO_MOVERS: Ints = np.empty(0, np.int32)
 
+_FEW_COLUMNS = 12  # with more, all centers are about equally far apart
 _FRAME_BITS = 40  # the largest value is about 2**40 in the frame: its square fits float32, and so do far smaller ones
 
 
@@ -59,9 +60,12 @@ class Assigner:
         """A count that grows with the time spent, in steps of about one center scored for one row."""
         return int(self._work.scratch.counts[WORK])
 
-    def move_to(self, centers: Doubles) -> None:
+    def move_to(self, centers: Doubles, rows: int) -> None:
         """Each move must be followed by one `reassign` of all points that keep their bounds."""
         move_centers(self._table, self._coded, self._frame, frozen(centers), False)
+        self._table.motion[:, KEEP:] = 0
+        if self.shape.groups == 1 and centers.shape[1] <= _FEW_COLUMNS and rows >= 8 * len(centers) ** 2:
+            weigh_neighbors(self._table, self._frame)
 
     def reassign(self, points: Points, tally: Tally = NO_TALLY, grid: Grid = NO_GRID, movers: Ints = NO_MOVERS) -> int:
         return reassign(points, self._table, self._coded, self._frame, self._work, tally, grid, movers)
@@ -92,7 +96,7 @@ def _table(centers: Doubles, shape: Shape) -> Table:
         centers=centers.copy(),
         framed=zeros((k, round_up(width, REGISTER)), np.float32),
         lengths=np.zeros(k, np.float32),
-        drift=np.zeros(k + 1, np.float32),
+        motion=zeros((k + 1, 4), np.float32),
         group_drift=np.zeros(shape.groups, np.float32),
         position=position,
         group=position // np.int32(shape.group_size),
@@ -127,7 +131,7 @@ def _work(width: int, shape: Shape) -> Work:
         codes=zeros((block * shape.in_bytes, words), np.int32),
         tile=zeros(max(width + 3, words) * LANES, np.float32),
         scores=zeros(PANEL * LANES, np.float32),
-        lanes=zeros(6 * REGISTER, np.float32),
+        lanes=zeros(4 * LANES, np.float32),
         places=zeros(LANES, np.int64),
         counts=np.zeros(COUNTS, np.int64),
     )

@@ -99,7 +99,7 @@ class Loop:
         store, assigner = self.store, self._assigner
         shape = Shape.of(len(centers), store.width, 1 if assigner is None else store.most_groups)
         if assigner is not None and assigner.shape == shape:
-            assigner.move_to(centers)
+            assigner.move_to(centers, store.count)
             return assigner
         store.forget_bounds(shape.groups)
         return Assigner(centers, store.dtype, self._survey.largest, shape)

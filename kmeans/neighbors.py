@@ -6,7 +6,7 @@ from peermeans.kmeans.arrays import Doubles, Longs
 from peermeans.kmeans.buffers import frozen
 from peermeans.kmeans.kernels.distance import to_own_centers
 
-_ROUNDS = 5
+_ROUNDS = 3
 
 
 def neighbor_order(centers: Doubles, run: int) -> Longs:

@@ -5,7 +5,7 @@ import numpy as np
 from peermeans.kmeans.arrays import Ints, Values
 from peermeans.kmeans.kernels.codes import Frame
 from peermeans.kmeans.kernels.compiler import inlined, kernel, step
-from peermeans.kmeans.kernels.cpu import LANES
+from peermeans.kmeans.kernels.cpu import LANES, REGISTER
 from peermeans.kmeans.kernels.distance import reference
 from peermeans.kmeans.kernels.prepare import prepare
 from peermeans.kmeans.kernels.score import score_group
@@ -24,10 +24,12 @@ from peermeans.kmeans.kernels.state import (
     Work,
 )
 from peermeans.kmeans.kernels.sums import Grid, Tally, add_number, move_row
-from peermeans.kmeans.kernels.table import DOWN, FAR, UP, ByteTable, Table
+from peermeans.kmeans.kernels.table import DRIFT, KEEP, PULL, DOWN, FAR, UP, ByteTable, Table
 from peermeans.kmeans.kernels.vectors import (
     count_bits,
-    gather,
+    columns,
+    greater,
+    store_tile,
     item,
     lane_bits,
     lesser,
@@ -102,10 +104,24 @@ def _prefetch_next(array: Values, at: int) -> None:
 @step
 def _loosen_bounds(block: Points, table: Table, scratch: Scratch) -> int:
     """A center that drifts by s comes at most s nearer or goes s farther. Lists the rows whose bounds now cross."""
-    due, rows = 0, len(block.values)
+    due, rows, groups = 0, len(block.values), len(table.group_drift)
+    by_cluster = table.motion[-NO_CLUSTER:]
     for first in range(0, rows, LANES):
-        store(scratch.lowest, first, splat(FAR, LANES))
-    for group in range(len(table.group_drift)):
+        for lane in range(0, LANES, REGISTER):
+            store_tile(scratch.lanes, lane, LANES, columns(by_cluster, 0, block.labels, first + lane, 4))
+        upper = (load(block.upper, first, LANES) + load(scratch.lanes, DRIFT * LANES, LANES)) * UP
+        store(block.upper, first, upper)
+        before = load(block.lower, first, LANES)
+        lower = multiply_add(before, DOWN, -table.group_drift[0])
+        if groups == 1:
+            kept, pulled = load(scratch.lanes, KEEP * LANES, LANES), load(scratch.lanes, PULL * LANES, LANES)
+            lower = greater(before * kept - upper * pulled, lower)
+        store(block.lower, first, lower)
+        store(scratch.lowest, first, lower)
+        _prefetch_next(block.upper, first + rows)
+        _prefetch_next(block.labels, first + rows)
+        _prefetch_next(block.lower, first + rows)
+    for group in range(1, groups):
         drift, bounds = table.group_drift[group], group * block.stride
         for first in range(0, rows, LANES):
             lower = load(block.lower, bounds + first, LANES)
@@ -115,11 +131,8 @@ def _loosen_bounds(block: Points, table: Table, scratch: Scratch) -> int:
                 store(block.lower, bounds + first, lower)
             store(scratch.lowest, first, lesser(lower, load(scratch.lowest, first, LANES)))
     for first in range(0, rows, LANES):
-        upper = (load(block.upper, first, LANES) + gather(table.drift, -NO_CLUSTER, block.labels, first, LANES)) * UP
-        store(block.upper, first, upper)
-        _prefetch_next(block.upper, first + rows)
-        _prefetch_next(block.labels, first + rows)
-        due = _append(scratch.due, due, first, lane_bits(load(scratch.lowest, first, LANES) <= upper), rows)
+        crossed = load(scratch.lowest, first, LANES) <= load(block.upper, first, LANES)
+        due = _append(scratch.due, due, first, lane_bits(crossed), rows)
     return due
 
 

@@ -24,12 +24,15 @@ UP, DOWN = f32(1 + 2**-21), f32(1 - 2**-21)  # cover a few float32 roundings
 FLOOR2 = f32(2.0**-120)  # covers underflow in a squared distance, in the filters and in the reference
 FLOOR = f32(2.0**-60)
 
+# Since the last pass a center has moved at most DRIFT, and its rows' lower bounds may become KEEP * lower - PULL * upper.
+DRIFT, KEEP, PULL = range(3)
+
 
 class Table(NamedTuple):
     centers: Doubles  # by cluster
     framed: Singles  # by cluster, padded with zeros
     lengths: Singles  # by cluster: |c| in the frame
-    drift: Singles  # 0 for rows with no cluster, then by cluster: at least how far it moved since the last pass
+    motion: Singles  # a row for points with no cluster, then by cluster: DRIFT, KEEP, PULL and padding
     group_drift: Singles  # the most in each group
     position: Ints  # by cluster
     group: Ints  # by cluster
@@ -73,11 +76,11 @@ def move_centers(table: Table, coded: ByteTable, frame: Frame, centers: Doubles,
         changed = everything
         for i in range(cluster * width, (cluster + 1) * width):
             changed |= item(centers, i) != item(table.centers, i)
-        table.drift[cluster + 1] = 0
+        table.motion[cluster + 1, DRIFT] = 0
         if changed:
             position = table.position[cluster]
             group, drift = table.group[cluster], at_least(reference(centers, cluster, table.centers, cluster), frame)
-            table.drift[cluster + 1], table.group_drift[group] = drift, max(table.group_drift[group], drift)
+            table.motion[cluster + 1, DRIFT], table.group_drift[group] = drift, max(table.group_drift[group], drift)
             for i in range(width):
                 table.centers[cluster, i] = centers[cluster, i]
                 table.framed[cluster, i] = centers[cluster, i] * frame.scale + frame.shift[i]
@@ -88,6 +91,23 @@ def move_centers(table: Table, coded: ByteTable, frame: Frame, centers: Doubles,
             table.lengths[cluster], table.norm2[position] = np.sqrt(norm2), norm2 * (1 - np.float64(table.margin))
             if len(coded.step):
                 _encode_center(table, coded, cluster)
+
+
+@kernel
+def weigh_neighbors(table: Table, frame: Frame) -> None:
+    """A center's drift matters less to the rows of a distant cluster.
+
+    Let every other center drift at most `rate` times its gap from a row's own. That gap is at most their distances
+    from the row together, so distance >= lower - rate * (distance + upper).
+    """
+    for own in range(len(table.centers)):
+        rate2 = 0.0
+        for other in range(len(table.centers)):
+            drift = np.float64(table.motion[other + 1, DRIFT]) / frame.scale
+            if drift > 0 and other != own:
+                rate2 = max(rate2, drift * drift / reference(table.centers, own, table.centers, other))
+        rate = min(np.sqrt(rate2) * UP, 2.0**60)
+        table.motion[own + 1, KEEP], table.motion[own + 1, PULL] = DOWN / (1 + rate), UP * rate / (1 + rate)
 
 
 @inlined
