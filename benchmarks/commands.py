@@ -38,7 +38,20 @@ def generated(name, count, width):
 
 
 def fit(path, centers, *options, iterations=ITERATIONS):
-    return BIN / "peermeans", "fit", path, "--init", centers, "--max-iter", iterations, "--tol", 0, "-o", RESULT, *options
+    return (
+        BIN / "peermeans",
+        "fit",
+        path,
+        "--init",
+        centers,
+        "--max-iter",
+        iterations,
+        "--tol",
+        0,
+        "-o",
+        RESULT,
+        *options,
+    )
 
 
 def script(path, centers):

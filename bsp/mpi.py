@@ -80,14 +80,17 @@ class _RankLink:
         self._trade(_LEAVING, {})
 
     def report(self, failure: BaseException) -> BaseException | None:
-        """Tell the others of a failure. If a lower rank has failed as well, return its error."""
+        """Tell the others of a failure. If a lower rank has failed in another way, return its error."""
         if self._mid_exchange:  # the others wait inside a collective that this rank cannot join again
             print(f"rank {self.rank} failed: {traceback.format_exception_only(failure)[-1]}", end="", file=sys.stderr)
             self._comm.Abort(1)
         try:
             self._trade(_FAILED, {EVERYONE: _describe(failure)})
         except _AbandonedError as abandoned:
-            if abandoned.rank != self.rank:
+            if abandoned.rank != self.rank and (type(abandoned.cause), str(abandoned.cause)) != (
+                type(failure),
+                str(failure),
+            ):
                 return abandoned.cause
         return None
 

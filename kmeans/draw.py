@@ -12,14 +12,15 @@ from peermeans.kmeans.kernels.draws import divide_by_uniform
 from peermeans.kmeans.nearest import Nearest
 from peermeans.kmeans.store import Store
 
+_MOST_ASKED = 1 << 19  # numbers that are gathered in the search for distinct rows
+
 
 class Picked(NamedTuple):
-    """Rows that every peer holds, in falling order of their keys."""
+    """Rows, in falling order of their keys."""
 
     values: Values
     weights: Doubles
     keys: Doubles
-    ids: Longs
 
 
 def random_key(*numbers: int) -> np.uint64:
@@ -27,8 +28,11 @@ def random_key(*numbers: int) -> np.uint64:
     return np.uint64(np.random.SeedSequence(numbers).generate_state(1, np.uint64)[0])
 
 
-def pick(peer: Peer, store: Store, keys: Iterable[Doubles], count: int) -> Picked:
-    """Collective: up to `count` rows with the highest positive keys, given the keys of each piece."""
+def pick(peer: Peer, store: Store, keys: Iterable[Doubles], count: int, first_only: bool = False) -> Picked:
+    """Collective: up to `count` rows with the highest positive keys, given the keys of each piece.
+
+    With `first_only`, the other peers than peer 0 get only the keys.
+    """
     best_keys, best_ids, best_places = np.empty(0), np.empty(0, np.int64), np.empty((0, 2), np.int64)
     for number, (piece, piece_keys) in enumerate(zip(store.pieces, keys, strict=True)):
         slots = np.flatnonzero(piece_keys >= best_keys[-1]) if len(best_keys) == count else slice(None)
@@ -41,19 +45,36 @@ def pick(peer: Peer, store: Store, keys: Iterable[Doubles], count: int) -> Picke
         best_keys, best_ids, best_places = best_keys[kept], best_ids[kept], places[kept]
     taken_keys, taken_ids = highest_across(peer, best_keys, best_ids, count)
     ranks = np.flatnonzero(np.isin(taken_ids, best_ids))  # this peer's rows among them are its first ones, in order
-    own = np.ones(len(ranks), [("rank", "i8"), ("weight", "f8"), ("values", store.dtype, (store.width,))])
-    own["rank"], (numbers, slots) = ranks, best_places[: len(ranks)].T
+    numbers, slots = best_places[: len(ranks)].T
+    values, weights = np.empty((len(ranks), store.width), store.dtype), np.ones(len(ranks))
     for number in np.unique(numbers).tolist():
-        (values, weights), here = store.pieces[number].read(), numbers == number
-        own["values"][here] = values[slots[here]]
-        if weights is not None:
-            own["weight"][here] = weights[slots[here]]
-    rows = peer.share(own)
-    order = np.argsort(rows["rank"])
-    return Picked(rows["values"][order], rows["weight"][order], taken_keys, taken_ids)
+        block, here = store.pieces[number].read(), numbers == number
+        values[here] = block.values[slots[here]]
+        if block.weights is not None:
+            weights[here] = block.weights[slots[here]]
+    ranks, weights, values = _gather(peer, first_only, ranks, weights, values)
+    order = np.argsort(ranks)
+    return Picked(values.reshape(-1, store.width)[order], weights[order], taken_keys)
 
 
-def sample(peer: Peer, store: Store, key: np.uint64, count: int, scores: Iterable[Doubles] | None = None) -> Picked:
+def _gather(peer: Peer, first_only: bool, *arrays: Values) -> list[Values]:
+    channels = [peer.channel(array.dtype) for array in arrays]
+    for channel, array in zip(channels, arrays, strict=True):
+        channel.send(0, array) if first_only else channel.broadcast(array)
+    peer.sync()
+    gathered = [channel.inbox() for channel in channels]
+    peer.sync()  # lets go of the letters
+    return gathered
+
+
+def sample(
+    peer: Peer,
+    store: Store,
+    key: np.uint64,
+    count: int,
+    scores: Iterable[Doubles] | None = None,
+    first_only: bool = False,
+) -> Picked:
     """Collective: draw distinct rows with chances that grow with weight times score (priority sampling).
 
     A row's key is that product over a uniform number.
@@ -65,7 +86,7 @@ def sample(peer: Peer, store: Store, key: np.uint64, count: int, scores: Iterabl
             divide_by_uniform(key, piece.ids(), keys)
             yield keys
 
-    return pick(peer, store, priorities(), count)
+    return pick(peer, store, priorities(), count, first_only)
 
 
 class Coverage:
@@ -94,8 +115,13 @@ class Coverage:
         return (shelved() + extra for shelved in self._nearest2)
 
     def farthest(self, count: int) -> Values:
-        """Collective: the distinct ones among the `count` farthest rows. None if all rows lie on centers."""
-        return distinct(pick(self._peer, self._store, (shelved() for shelved in self._nearest2), count).values)
+        """Collective: up to `count` distinct rows, farthest first. None if all rows lie on centers."""
+        asked, most = count, max(count, _MOST_ASKED // self._store.width)
+        while True:  # looking further costs less than another pass over the rows
+            rows = pick(self._peer, self._store, (shelved() for shelved in self._nearest2), asked).values
+            if len(found := distinct(rows)) >= count or len(rows) < asked or asked == most:
+                return found[:count]
+            asked = min(8 * asked, most)
 
 
 def distinct(values: Values) -> Values:

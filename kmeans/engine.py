@@ -52,7 +52,8 @@ def fit(
     squares, means = job.loop.squares(), job.loop.ledger.means
     if empty := int((means.weights == 0).sum()):
         k = len(means.weights)
-        cause = f"there are only {k - empty:,} distinct rows" if squares.wcss == 0 else "the run stopped early"
+        cause = f"there are only {k - empty:,} distinct rows" if k - empty > 1 else "all rows are equal"
+        cause = cause if squares.wcss == 0 else "the run stopped early"
         watcher.note(f"{cause}, so {empty:,} of the {k:,} clusters {'is' if empty == 1 else 'are'} empty")
     waited = peer.seconds_waiting - waited
     own = job.store.count, squares.here, peer.bytes_sent - sent, time.perf_counter() - began - waited, waited

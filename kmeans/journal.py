@@ -47,7 +47,7 @@ class Journal:
         self.watcher.step(step, centers, sizes, self.checkpoint)
 
     def keep(self, name: str, record: Any) -> None:
-        """Put a dataclass of numbers, words and arrays into the state."""
+        """Put a dataclass of numbers, float arrays and words into the state. Words are kept as bytes."""
         for field, value in vars(record).items():
             self.state[f"{name}.{field}"] = np.frombuffer(value.encode(), np.uint8) if isinstance(value, str) else value
 

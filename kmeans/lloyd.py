@@ -61,6 +61,7 @@ def lloyd(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rules
         settled = rules.tol > 0 and update.shift2 <= rules.tol * _variance(loop, journal)
         run.centers, run.updates = _next_centers(loop, update.empty), run.updates + 1
         outcome = loop.iterate(run.centers, journal.watcher.wants_stop())
+        # Moving the centers trades each cluster's excess over its exact mean for the next one; then the rows move.
         run.wcss += outcome.wcss_change - (update.excess - update.next_excess)
         run.wear += before + 4 * (update.excess + update.next_excess)
         slowing = "" if update.empty or outcome.update.empty else _slowing(run.wcss, before, settled, rules)

@@ -30,7 +30,10 @@ class Outcome(NamedTuple):
 
 
 class Loop:
-    """One peer's part in the iterations for one k. Its rows keep their labels and bounds from call to call."""
+    """One peer's part in the iterations for one k. Its rows keep their labels and bounds from call to call.
+
+    A run is `start_from`, and then `iterate` with those centers and with each next `ledger.means.centers`.
+    """
 
     def __init__(
         self, peer: Peer, store: Store, post: Post | None, survey: Survey, centers: Doubles, spherical: bool

@@ -66,6 +66,8 @@ class Nearest:
 
     def squared_distances(self, values: Values, labels: Ints) -> Doubles:
         """From each row to the center that its label names."""
+        if len(labels) != len(values) or not 0 <= labels.min(initial=0) <= labels.max(initial=0) < len(self._centers):
+            raise ValueError("each row needs the label of a center")
         out = np.empty(len(values))
         to_own_centers(self._checked(values), self._centers, frozen(labels.astype(np.int32, copy=False)), out)
         return out

@@ -3,11 +3,14 @@
 from typing import NamedTuple
 
 from peermeans.kmeans.assigner import Shape
+from peermeans.bsp.host import free_memory
+from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.rows import Rows
 from peermeans.kmeans.settings import Resources
 
 _PIECE_BYTES = 32 << 20
 _PIECE_ROWS = 1 << 19
+_LEAST_PIECE_BYTES = 1 << 16
 _SPARE_BYTES = 48 << 20  # for bounds, beyond their allowance per row
 _LABEL_BYTES = 8  # a row's label and upper bound
 _PASSING_BYTES = 40  # per row: ids, lists of movers, and the distances and keys of seeding
@@ -28,12 +31,19 @@ def plan(rows: Rows, k: int, peers: int, resources: Resources) -> Plan:
     share, row_bytes = -(-rows.count // peers), rows.width * rows.dtype.itemsize + 8 * rows.weighted
     most_groups = min(64, (row_bytes // 3 + 16 + _SPARE_BYTES // max(share, 1)) // 4)
     bound_bytes = _LABEL_BYTES + 4 * Shape.of(k, rows.width, most_groups).groups
-    per_row, for_centers = row_bytes + bound_bytes + _PASSING_BYTES, k * (rows.width + 8) * _CENTER_BYTES
+    per_row, for_centers = row_bytes + bound_bytes + _PASSING_BYTES, _center_bytes(k, rows.width)
     piece_rows = max(1, min(_PIECE_ROWS, _PIECE_BYTES // row_bytes))
     needed = for_centers + share * per_row
     if resources.memory is None or needed <= resources.memory:
         return Plan(False, resources.travel and peers > 1, needed, False, most_groups, piece_rows)
-    piece_rows = min(piece_rows, max(256, (resources.memory - for_centers) // (4 * per_row)))
+    if for_centers > max(resources.memory, _SPARE_BYTES):
+        raise InputError(
+            f"{k:,} centers of {rows.width:,} columns need {for_centers / 1e6:,.0f} MB on each of {peers} ranks or threads, "
+            f"and the memory budget leaves each {resources.memory / 1e6:,.0f} MB; use fewer of them, a smaller k or more memory"
+        )
+    piece_rows = min(
+        piece_rows, max(_LEAST_PIECE_BYTES // per_row, 1, (resources.memory - for_centers) // (4 * per_row))
+    )
     needed = for_centers + 2 * piece_rows * per_row
     with_bounds = needed + share * (bound_bytes + 8)
     on_disk = with_bounds > resources.memory
@@ -46,4 +56,11 @@ def useful_threads(count: int, width: int, k: int, available: int) -> int:
     The meetings take turns at the interpreter, so their cost grows with the threads while each one's work shrinks.
     """
     work = count * (width + 4) * (k + 16) // 16
-    return max(1, min(available, int((work / _THREAD_WORK) ** 0.5) + 1))
+    threads = min(available, int((work / _THREAD_WORK) ** 0.5) + 1)
+    if _center_bytes(k, width) > _SPARE_BYTES:  # each thread has its own centers
+        threads = min(threads, free_memory() // (2 * _center_bytes(k, width)))
+    return max(1, threads)
+
+
+def _center_bytes(k: int, width: int) -> int:
+    return k * (width + 8) * _CENTER_BYTES

@@ -6,6 +6,8 @@ from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Ints, Longs, Singles
 from peermeans.kmeans.buffers import frozen, round_up, zeros
 from peermeans.kmeans.kernels import travel
+from peermeans.kmeans.kernels.cpu import LANES
+from peermeans.kmeans.kernels.state import NO_CLUSTER
 from peermeans.kmeans.kernels.travel import Messages, Routes, Slots
 from peermeans.kmeans.plan import Plan
 from peermeans.kmeans.rows import Block, Rows
@@ -23,7 +25,8 @@ class Post:
         self.store = Store(rows, plan)
         self._peer, self._channel = peer, peer.channel(np.int64)
         self._words = 1 + rows.weighted + round_up(rows.width * rows.dtype.itemsize, 8) // 8
-        self._leaving = self._homes = self._holes = _NONE
+        self._leaving = self._homes = _NONE
+        self._sent = self._filled = 0  # of `_leaving`; the slots between the two are holes
         share = share_of(peer, rows)
         self._count = 0
         self._slots: Slots
@@ -41,26 +44,27 @@ class Post:
         homes = np.empty(len(slots), np.int32)
         leaving = travel.route(self._slots.ids, self._slots.labels, slots, routes, self._peer.rank, homes)
         self._leaving, self._homes = slots[:leaving], homes[:leaving]
+        self._sent = self._filled = 0
         return leaving
 
     def send_some(self) -> bool:
         """Send a bounded batch of the addressed rows. Returns whether more are waiting."""
-        if count := min(len(self._leaving), max(1, _ROUND_BYTES // (8 * self._words))):
-            slots, homes = self._leaving[:count], self._homes[:count]
-            self._leaving, self._homes = self._leaving[count:], self._homes[count:]
+        if count := min(len(self._leaving) - self._sent, max(1, _ROUND_BYTES // (8 * self._words))):
+            slots, homes = self._leaving[self._sent :][:count], self._homes[self._sent :][:count]
+            self._sent += count
             sizes, records = np.bincount(homes), np.zeros((count, self._words), np.int64)
             cursors = np.cumsum(sizes) - sizes
             travel.pack(self._slots, slots, homes, cursors, self._messages(records))
             for to in np.flatnonzero(sizes).tolist():
                 self._channel.send(to, records[cursors[to] - sizes[to] : cursors[to]])
-            self._holes = np.concatenate([self._holes, slots])
-        return len(self._leaving) > 0
+        return self._sent < len(self._leaving)
 
     def take_in(self) -> None:
         """Put the rows that arrived into holes, and then at the end."""
         records = self._channel.inbox().reshape(-1, self._words)
         if len(records):
-            slots, self._holes = self._holes[: len(records)], self._holes[len(records) :]
+            slots = self._leaving[self._filled : self._sent][: len(records)]
+            self._filled += len(slots)
             if (count := self._count + len(records) - len(slots)) > len(self._slots.ids):
                 self._make_room(min(2 * count, count + self.store.total_count))
             slots = np.concatenate([slots, np.arange(self._count, count, dtype=np.int32)])
@@ -69,8 +73,9 @@ class Post:
 
     def tidy(self) -> None:
         """Call after the last `take_in` of an exchange."""
-        if len(self._holes):
-            self._count, self._holes = travel.close_holes(self._slots, self._lower(), self._holes, self._count), _NONE
+        if len(holes := self._leaving[self._filled : self._sent]):
+            self._count, self._filled = travel.close_holes(self._slots, self._lower(), holes, self._count), self._sent
+        self._slots.labels[self._count :][:LANES] = NO_CLUSTER  # the kernels read whole vectors
         self.store.pieces[0].count = self._count
 
     def _lower(self) -> Singles:

@@ -12,7 +12,8 @@ from peermeans.kmeans.lloyd import Solution
 from peermeans.kmeans.nearest import Nearest
 
 SAMPLE = 2000  # rows for the silhouette, whose work and memory grow with their square
-_GAP_SAMPLE, _GAP_SAMPLE_NUMBERS = 20_000, 1 << 22
+_GAP_SAMPLE = 20_000
+_SAMPLE_NUMBERS = 1 << 22  # wide rows make do with fewer
 
 
 class Scorer:
@@ -20,7 +21,7 @@ class Scorer:
 
     def __init__(self, job: Job, seed: int) -> None:
         self._job = job
-        count = max(SAMPLE, min(_GAP_SAMPLE, _GAP_SAMPLE_NUMBERS // job.store.width))
+        count = min(_GAP_SAMPLE, max(_SAMPLE_NUMBERS // job.store.width, SAMPLE // 8))
         self._many: Values = sample(job.peer, job.store, random_key(seed, 4), count).values
         self._rows = self._many[:SAMPLE]
         gaps = self._rows - self._rows[0].astype(np.float64)

@@ -16,7 +16,9 @@ from peermeans.kmeans.store import Store
 _MOST_GREEDY = 2048  # centers picked one by one; the work grows with their square
 _SAMPLE_PER_CENTER = 16
 _LEAST_SAMPLE = 4096
+_SAMPLE_NUMBERS = 1 << 22  # wide rows make do with fewer
 _PILOT = 256
+_POOL_BITS = 40
 _GROWTH = 8  # further centers come in batches of this fraction of those so far
 
 
@@ -57,39 +59,38 @@ def _grow(
 
 
 def _greedy(peer: Peer, store: Store, k: int, seed: int) -> Values:
-    """Greedy k-means++ on a weighted sample that stands for all rows. One peer picks, while the others wait."""
-    values, weights = weighted_sample(peer, store, max(_LEAST_SAMPLE, _SAMPLE_PER_CENTER * k), k, seed)
+    """Greedy k-means++ on a weighted sample that stands for all rows. Peer 0 picks, while the others wait."""
+    count = min(max(_LEAST_SAMPLE, _SAMPLE_PER_CENTER * k), max(_SAMPLE_NUMBERS // store.width, 4 * k, _PILOT))
+    values, weights = _weighted_sample(peer, store, count, k, seed)
     chosen = np.empty(k if peer.rank == 0 else 0, np.int64)
     if peer.rank == 0:
         chosen = chosen[: choose_greedily(_pool(values, weights), random_key(seed, 2), chosen)]
-    return values.take(peer.share(chosen), axis=0)
+    return peer.share(values[chosen])
 
 
-def weighted_sample(peer: Peer, store: Store, count: int, k: int, seed: int) -> tuple[Values, Doubles]:
-    """Collective: rows, and weights with which their sums estimate those of all rows.
+def _weighted_sample(peer: Peer, store: Store, count: int, k: int, seed: int) -> tuple[Values, Doubles]:
+    """Collective: on peer 0, rows and weights with which their sums estimate those of all rows.
 
     Rows that lie far from k random ones are drawn more often, so that small, distant clusters are not missed.
     """
-    if store.total_count <= count:
-        everything = sample(peer, store, random_key(seed, 1), count)
+    if store.total_count <= 2 * count:
+        everything = sample(peer, store, random_key(seed, 1), store.total_count, first_only=True)
         return everything.values, everything.weights
-    pilot = sample(peer, store, random_key(seed, 0), k + _PILOT).values
+    pilot = sample(peer, store, random_key(seed, 0), k + min(_PILOT, count // 8)).values
     coverage, nearest = Coverage(peer, store), Nearest(pilot[:k])
     coverage.add(pilot[:k])
     apart = np.sort(nearest.labels_and_distances(pilot[k:])[1])
     apart = apart[apart > 0]
     typical = float(apart[len(apart) // 2]) if len(apart) else 1.0  # a median, which no outlier sways
-    drawn = sample(peer, store, random_key(seed, 1), count + 1, coverage.scores(typical))
+    drawn = sample(peer, store, random_key(seed, 1), count + 1, coverage.scores(typical), first_only=True)
     threshold = drawn.keys[count] if len(drawn.keys) > count else 0.0  # a row's chance was its score over this
     values, weights = drawn.values[:count], drawn.weights[:count]
     return values, np.maximum(weights, threshold / (nearest.labels_and_distances(values)[1] + typical))
 
 
 def _pool(values: Values, weights: Doubles) -> Pool:
+    """The sample in float32, relative to one of its rows and scaled so that squares fit."""
     (count, width), rows = values.shape, round_up(len(values), BUNCH)
-    shifted = values / 2 - values[-1] / 2  # halved, so that it cannot overflow
-    padded = np.zeros((rows, width), np.float32)
-    padded[:count] = np.ldexp(shifted, 40 - math.frexp(float(max(shifted.max(), -shifted.min())))[1], out=shifted)
     pool = Pool(
         values=zeros((rows // BUNCH, width, BUNCH), np.float32),
         weights=np.zeros(rows, np.float32),
@@ -97,5 +98,9 @@ def _pool(values: Values, weights: Doubles) -> Pool:
         running=np.empty(rows // BUNCH),
         trials=np.empty(TRIALS, np.int64),
     )
-    pool.values[:], pool.weights[:count] = padded.reshape(-1, BUNCH, width).transpose(0, 2, 1), weights / weights.max()
+    pool.weights[:count] = weights / weights.max()
+    scale = 2.0 ** (_POOL_BITS - math.frexp(max(float(values.max()), -float(values.min())))[1])
+    for lane in range(BUNCH):
+        part = values[lane::BUNCH]
+        pool.values[: len(part), :, lane] = (part - values[-1].astype(np.float64)) * scale
     return pool

@@ -26,7 +26,7 @@ class Settings:
     min_improvement: float = 0.0
     seed: int = 0
     restarts: int = 1
-    metric: str = "euclidean"  # with "cosine" the rows have unit length, and the centers are kept so
+    metric: str = "euclidean"  # with "cosine" rows and given centers have unit length, and means are kept so
     last_k: int | None = None  # try every k from `k` to this one, and recommend one
 
     def __post_init__(self) -> None:

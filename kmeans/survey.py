@@ -35,20 +35,23 @@ def survey(peer: Peer, store: Store, largest_center: float) -> Survey:
         raise InputError(f"values may reach {limit:.3g} and weights {LARGEST_WEIGHT:.3g}; scale the data down")
     if store.weighted and heaviest == 0:
         raise InputError("all weights are zero")
+    if 0 < largest < 1 / LARGEST_VALUE or 0 < heaviest < 1 / LARGEST_WEIGHT:
+        raise InputError(
+            f"some value must reach {1 / LARGEST_VALUE:.3g} and some weight {1 / LARGEST_WEIGHT:.3g}; scale the data up"
+        )
     top, bottom = _exponents(largest, finest)
     weight_top, weight_bottom = _exponents(heaviest, lightest) if store.weighted else (0, 0)
     bits = min(50, 62 - store.total_count.bit_length())  # so that one limb of every row fits in 63
+    most = _MOST_LEVELS + (weight_top - weight_bottom) // bits  # a cluster may have none but the lightest rows
     squares_top = 2 * top + 3 + store.width.bit_length() + weight_top
     return Survey(
         float(largest) or 1.0,
         Grid(
-            _rounders(top + weight_top, bottom + weight_bottom, bits, _MOST_LEVELS),
-            _rounders(weight_top, weight_bottom, bits, _MOST_LEVELS if store.weighted else 0),
-            _rounders(squares_top, 2 * bottom + weight_bottom - _GUARD_BITS, bits, 2 * _MOST_LEVELS),
+            _rounders(top + weight_top, bottom + weight_bottom, bits, most),
+            _rounders(weight_top, weight_bottom, bits, most if store.weighted else 0),
+            _rounders(squares_top, 2 * bottom + weight_bottom - _GUARD_BITS, bits, _MOST_LEVELS + most),
         ),
-        _rounders(
-            top + 2 + store.width.bit_length() + weight_top, bottom + weight_bottom - _GUARD_BITS, bits, _MOST_LEVELS
-        ),
+        _rounders(top + 2 + store.width.bit_length() + weight_top, bottom + weight_bottom - _GUARD_BITS, bits, most),
     )
 
 

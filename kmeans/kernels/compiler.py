@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import pickle
 import stat
 import sys
 import tempfile
@@ -83,12 +84,22 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         self._lock = FileLock(cache_folder() / "lock")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """On a miss, hold the folder's lock until `unlock`: one process compiles while the others wait."""
-        if (found := super().load_overload(signature, context)) is None:
+        """On a miss, hold the folder's lock until `unlock`: one process compiles while the others wait.
+
+        Numba's own method first imports all that it needs in order to compile, which loading does not need.
+        """
+        if (found := self._load_overload(signature, context)) is None:
             self._lock.acquire()
-            if (found := super().load_overload(signature, context)) is None:
+            if (found := self._load_overload(signature, context)) is None:
                 _announce()
         return found
+
+    def _load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super()._load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):  # cut short by a crash: start this kernel's cache anew
+            self.flush()
+            return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs another compile, not the job

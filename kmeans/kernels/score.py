@@ -78,6 +78,7 @@ def score_group(
             end = min(panel + PANEL, stop)
             best, second, coarsest = _score_panel(table, coded, scratch, base, panel, end, in_bytes)
             best2, second2, winner = _score_of(best), _score_of(second), (best & (PANEL - 1)) + panel
+            # A byte score is at most 2 * step * error off, and that much was taken from it.
             upper2 = lesser(widened(multiply_add(error, f32(4) * coarsest, best2 + doubt), table.margin), upper2)
             other2 = where(winner == own, second2, best2)
             contested = lane_bits(other2 <= upper2) & real

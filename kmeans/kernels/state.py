@@ -17,7 +17,7 @@ class Points(NamedTuple):
     values: Values
     weights: Doubles  # empty if there are none
     labels: Ints
-    upper: Singles  # at least the distance to the nearest center, in the frame
+    upper: Singles  # in the frame: at least the distance to the row's center, or during a pass to a nearer rival
     lower: Singles  # groups x slots: at most the distance to any center of the group but the row's own
     stride: int  # slots in each group's part of the flat `lower`
 
@@ -31,7 +31,7 @@ class Rivals(NamedTuple):
 
 
 class Verdicts(NamedTuple):
-    """What the reference distance has said of the rows of one block, by their place in it."""
+    """What the reference distance has said of the rows of one block, by slot."""
 
     was: Ints  # the cluster before this pass, or UNTOUCHED
     was2: Doubles  # the squared distance to that center
@@ -43,11 +43,11 @@ class Scratch(NamedTuple):
     """Working memory for one block of rows."""
 
     due: Ints  # a list of slots
-    lowest: Singles  # by place in the block: the least of the row's lower bounds
-    own: Ints  # by place in the block: the position of the row's center
+    lowest: Singles  # by slot: the least of the row's lower bounds
+    own: Ints  # by slot: the position of the row's center
     rows: Singles  # REGISTER rows in the frame
     partial: Singles  # vectors that are yet to be summed across their lanes
-    codes: Ints  # by place in the block: a coded row
+    codes: Ints  # by slot: a coded row
     tile: Singles  # words x LANES: rows across the lanes
     scores: Singles  # PANEL x LANES
     lanes: Singles  # a few vectors, to be read lane by lane

@@ -1,8 +1,4 @@
-"""The centers, laid out for the filters.
-
-Centers stand at *positions* that keep neighbors together. A *group* is a run of positions for which each row keeps
-one lower bound. It is scored in *panels* of at most PANEL positions, and a panel in tiles of TILE.
-"""
+"""The centers, laid out for the filters."""
 
 from typing import NamedTuple
 

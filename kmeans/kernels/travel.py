@@ -92,7 +92,6 @@ def close_holes(held: Slots, lower: Singles, holes: Ints, count: int) -> int:
     for hole in holes:
         while count > 0 and held.labels[count - 1] == HOLE:
             count -= 1
-            held.labels[count] = 0
         if hole < count:
             count -= 1
             held.ids[hole], held.labels[hole], held.upper[hole] = held.ids[count], held.labels[count], held.upper[count]

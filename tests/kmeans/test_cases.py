@@ -115,6 +115,31 @@ def test_an_empty_cluster_takes_the_farthest_row():
     assert (found.sizes.tolist(), found.wcss) == ([40] * 30, 0)
 
 
+@pytest.mark.parametrize("light", [1e-40, 1e-178, 1e-290])
+def test_a_cluster_of_very_light_rows_has_its_own_mean(light):
+    found = cluster([0.1, 1.3, 10.1, 11.3], init=[0, 10], weights=np.array([1, 1, light, light])).clustering
+    np.testing.assert_allclose(found.centers.ravel(), [0.7, 10.7], rtol=1e-15)
+
+
+def test_many_empty_clusters_among_duplicates_take_few_passes():
+    class Counted(ArrayRows):
+        rows_read = 0
+
+        def read(self, start, stop):
+            self.rows_read += stop - start
+            return super().read(start, stop)
+
+    rows = Counted(np.repeat(np.random.default_rng(0).random((150, 3)), 200, axis=0))
+    settings = Settings(100, np.zeros((100, 3)), max_iter=1)
+    run(lambda peer: fit(peer, rows, settings, Resources(memory=1)), Threads(1))
+    assert rows.rows_read < 15 * rows.count
+
+
+def test_centers_that_exceed_the_memory_budget_are_refused():
+    with pytest.raises(InputError, match="6,000 centers of 256 columns need 152 MB"):
+        cluster(np.zeros((6000, 256), "f4"), 6000, memory=20 << 20)
+
+
 def uneven(k):
     rows, ends = as_rows([0, 1, 10, 11, 20, 21]), [0, 5, 6, 6, 6]
 
@@ -150,6 +175,7 @@ def test_no_table_of_rows_by_centers_or_by_rows():
     draws = np.random.default_rng(0)
     assert peak_bytes(draws.random((200_000, 2)), 4096, init="random", max_iter=3) < 100e6
     assert peak_bytes(draws.random((1_000_000, 2)), 2, last_k=3, max_iter=2) < 100e6
+    assert peak_bytes(draws.random((5000, 4000), "f4"), 5, memory=20 << 20, peers=2, max_iter=1) < 120e6
 
 
 @pytest.mark.parametrize(
@@ -158,6 +184,8 @@ def test_no_table_of_rows_by_centers_or_by_rows():
         ([0, np.nan], {}, "missing .* or infinite"),
         ([0, -np.inf], {}, "missing .* or infinite"),
         ([0, 1e101], {}, "scale the data down"),
+        ([0, 1e-170], {}, "scale the data up"),
+        ([0, 1], {"weights": np.full(2, 1e-300)}, "scale the data up"),
         ([0, 1], {"weights": np.zeros(2)}, "all weights are zero"),
         ([0, 1], {"init": [[0, 1]]}, "centers have 2 columns, but the rows have 1"),
     ],

@@ -35,7 +35,7 @@ def test_every_iteration_is_a_step_of_numpy_lloyd(seed):
     assert found.wcss == found.history["wcss"][-1] == pytest.approx(math.fsum(table.min(axis=1)), rel=3e-16, abs=0)
 
 
-@pytest.mark.parametrize(("width", "k"), [(2, 600), (20, 200), (64, 256)])
+@pytest.mark.parametrize(("width", "k"), [(1, 20), (3, 30), (2, 600), (20, 200), (64, 256)])
 def test_bounds_stay_true_through_a_long_run(width, k):
     rows = np.random.default_rng(width).normal(size=(9000, width)).astype("f4")
     found, labels = cluster(rows, init=rows[:k], tol=0)

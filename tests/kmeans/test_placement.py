@@ -8,6 +8,7 @@ from peermeans.kmeans import post
 from peermeans.kmeans.kernels import travel
 from peermeans.kmeans.kernels.travel import Messages, Slots
 from peermeans.kmeans.placement import Placement
+from peermeans.kmeans.settings import MOST_CLUSTERS
 
 ROWS = np.random.default_rng(0).normal(size=(30_000, 3))
 
@@ -53,6 +54,6 @@ def test_a_point_message_holds_a_row_number_beyond_32_bits():
 
     records, first, arrived = np.zeros((1, 2), np.int64), np.zeros(1, "i4"), slots(0, 0)
     messages = Messages(records, records.view("f8"), records.view("f8"))
-    travel.pack(slots(2**42 + 1, 999_999), first, first, np.zeros(1, np.int64), messages)
+    travel.pack(slots(2**42 + 1, MOST_CLUSTERS - 1), first, first, np.zeros(1, np.int64), messages)
     travel.unpack(messages, arrived, np.zeros((1, 1), "f4"), first)
-    assert (arrived.ids[0], arrived.labels[0]) == (2**42 + 1, 999_999)
+    assert (arrived.ids[0], arrived.labels[0]) == (2**42 + 1, MOST_CLUSTERS - 1)
