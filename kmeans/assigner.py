@@ -23,6 +23,7 @@ NO_TALLY = Tally(np.empty((0, 0), np.int64), np.empty(0, np.bool_), np.empty(0, 
 NO_GRID = Grid(np.empty(0), np.empty(0), np.empty(0))
 NO_MOVERS: Ints = np.empty(0, np.int32)
 
+_BYTES_PAY = 4500
 _FEW_COLUMNS = 12  # with more, all centers are about equally far apart
 _FRAME_BITS = 40  # the largest value is about 2**40 in the frame: its square fits float32, and so do far smaller ones
 
@@ -37,7 +38,9 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, k: int, width: int, most_groups: int) -> "Shape":
-        in_bytes = HAS_BYTE_PRODUCTS and MOST_COLUMNS >= width >= _E("BW", 40) and k >= _E("BK", 32)
+        # Bytes save time on every center and column, and cost some on every row, and on every column for encoding.
+        pays = (k - 24) * (width - 12) >= _E("BP", _BYTES_PAY) and k > 24
+        in_bytes = HAS_BYTE_PRODUCTS and pays and width <= MOST_COLUMNS
         steps = width // 4 if in_bytes else width  # instructions per center and vector of rows
         worth_a_bound = max(_E("GMIN", 16), _E("GW", 2048) // (steps + 4))
         groups = max(1, min(most_groups, k // worth_a_bound))
@@ -140,6 +143,10 @@ def _work(width: int, shape: Shape) -> Work:
         scratch,
         Rivals(np.empty(rivals, np.int32), np.empty(rivals, np.int32), np.empty(rivals, np.float32)),
         Verdicts(
-            np.full(block, UNTOUCHED, np.int32), np.empty(block), np.empty(block), np.empty(block + LANES, np.int32)
+            was=np.full(block, UNTOUCHED, np.int32),
+            was2=np.empty(block),
+            now2=np.empty(block),
+            changes=np.empty(block + 8),
+            touched=np.empty(block + LANES, np.int32),
         ),
     )

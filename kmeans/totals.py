@@ -45,5 +45,5 @@ def sum_distances(peer: Peer, store: Store, centers: Doubles, rounders: Doubles)
 def _measure(store: Store, centers: Doubles, rounders: Doubles, squared: bool) -> Longs:
     limbs = np.zeros((len(centers), len(rounders)), np.int64)
     for points in store.visit():
-        measure.measure(points, centers, rounders, limbs, squared)
+        measure.measure(points, centers, rounders, limbs, squared, np.empty(measure.BATCH + 8))
     return limbs

@@ -22,30 +22,38 @@ from peermeans.kmeans.kernels.vectors import (
 )
 
 
+_WIDE = REGISTER * REGISTER
+
+
 @inlined
-def _prefetch_rows(values: Values, slots: Ints, at: int, start: int, stop: int) -> None:
-    """Ask for some columns of a register of listed rows, unless they are so close that the CPU sees them coming."""
-    if item(slots, at + REGISTER - 1) - item(slots, at) > REGISTER - 1 or values.shape[1] > REGISTER:
-        for column in range(start, stop, 64 // values.itemsize):
+def _prefetch_rows(values: Values, slots: Ints, at: int) -> None:
+    """Ask for a register of narrow rows, unless they are so close that the CPU sees them coming."""
+    width = values.shape[1]
+    if item(slots, at + REGISTER - 1) - item(slots, at) > REGISTER - 1 or width * values.itemsize >= 64:
+        for column in range(width - 1, -64 // values.itemsize if width > 4 else -1, -64 // values.itemsize):
             for lane in range(REGISTER):
-                prefetch(values, item(slots, at + lane) * values.shape[1] + column)
+                prefetch(values, item(slots, at + lane) * width + max(column, 0))
 
 
 @inlined
 def lay_floats_across(values: Values, frame: Frame, slots: Ints, at: int, ahead: int, tile: Singles) -> Vector:
     """Fill the tile with rows in the frame, and return their squared lengths. Rows from `ahead` on come soon."""
-    width = values.shape[1]
-    whole = width & -REGISTER
+    width, line = values.shape[1], 64 // values.itemsize
+    whole, wide = width & -REGISTER, width >= _WIDE
     for lane in range(0, LANES, REGISTER):
-        _prefetch_rows(values, slots, ahead + lane, width - 1, width)
-        if width > 4:
-            _prefetch_rows(values, slots, ahead + lane, whole, width)
+        if not wide:
+            _prefetch_rows(values, slots, ahead + lane)
+        coming, fetched = ahead + lane, 0
         for column in range(0, whole, REGISTER):
-            _prefetch_rows(values, slots, ahead + lane, column, column + REGISTER)
-            x, shift = (
-                columns(values, column, slots, at + lane, REGISTER),
-                splat_tile(frame.shift, column, REGISTER, REGISTER),
-            )
+            if wide:  # as much as this step reads, but row by row, which memory delivers faster
+                start = item(slots, coming) * width + fetched
+                for i in range(0, REGISTER * REGISTER, line):
+                    prefetch(values, start + i)
+                fetched += REGISTER * REGISTER
+                if fetched >= width:
+                    coming, fetched = min(coming + 1, ahead + lane + REGISTER - 1), 0
+            x = columns(values, column, slots, at + lane, REGISTER)
+            shift = splat_tile(frame.shift, column, REGISTER, REGISTER)
             store_tile(tile, column * LANES + lane, LANES, in_frame(x, shift, frame))
         # Four columns at a time may reach into the next rows, as long as there are some.
         if item(slots, at + lane + REGISTER - 1) * width + ((width + 3) & -4) <= values.size:

@@ -23,7 +23,7 @@ from peermeans.kmeans.kernels.state import (
     Scratch,
     Work,
 )
-from peermeans.kmeans.kernels.sums import Grid, Tally, add_number, move_row
+from peermeans.kmeans.kernels.sums import Grid, Tally, add_numbers, move_row
 from peermeans.kmeans.kernels.table import DRIFT, KEEP, PULL, DOWN, FAR, UP, ByteTable, Table
 from peermeans.kmeans.kernels.vectors import (
     count_bits,
@@ -154,7 +154,7 @@ def _account(
     block: Points, table: Table, work: Work, tally: Tally, grid: Grid, movers: Ints, moved: int, start: int
 ) -> int:
     """Carry the block's moves into the sums and the WCSS."""
-    verdicts, counts = work.verdicts, work.scratch.counts
+    verdicts, counts, before = work.verdicts, work.scratch.counts, moved
     for entry in range(counts[TOUCHED]):
         slot = verdicts.touched[entry]
         source, target, verdicts.was[slot] = verdicts.was[slot], block.labels[slot], UNTOUCHED
@@ -169,7 +169,8 @@ def _account(
                 change = reference(block.values, slot, table.centers, target)
             else:
                 change -= verdicts.was2[slot]
-            add_number(tally.wcss, 0, weight * change, grid.squares)
+            verdicts.changes[moved - before - 1] = weight * change
             move_row(tally, grid, block.values, slot, weight, source, target)
     counts[TOUCHED] = 0
+    add_numbers(tally.wcss, 0, verdicts.changes, moved - before, grid.squares)
     return moved

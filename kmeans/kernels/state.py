@@ -36,6 +36,7 @@ class Verdicts(NamedTuple):
     was: Ints  # the cluster before this pass, or UNTOUCHED
     was2: Doubles  # the squared distance to that center
     now2: Doubles  # and to the present one; negative while unknown
+    changes: Doubles  # a list: what each move adds to the WCSS
     touched: Ints  # a list of the slots that are not UNTOUCHED
 
 

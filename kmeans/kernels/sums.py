@@ -66,6 +66,19 @@ def add_number(limbs: Longs, at: int, number: float, rounders: Doubles) -> None:
 
 
 @inlined
+def add_numbers(limbs: Longs, at: int, numbers: Doubles, count: int, rounders: Doubles) -> None:
+    """Add the first `count` numbers to one sum. They are used up, and eight more after them are overwritten."""
+    store(numbers, count, splat(0.0, 8))
+    for level in range(len(rounders)):
+        sums = splat(0, 8)
+        for i in range(0, count, 8):
+            limb, rest = cut(load(numbers, i, 8), item(rounders, level))
+            sums = sums + limb
+            store(numbers, i, rest)
+        store(limbs, at + level, load(limbs, at + level, 1) + total(sums))
+
+
+@inlined
 def move_row(tally: Tally, grid: Grid, values: Values, row: int, weight: float, source: int, target: int) -> None:
     """Add a row to the target cluster's sums, and take it out of the source's unless that is negative."""
     sums, width, weighted = tally.sums, values.shape[1], len(grid.weights) > 0

@@ -402,7 +402,8 @@ def _fold(code: _Code, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
 @_primitive
 def total(_: Any, x: Any) -> _Typed:
     """The sum of the lanes: the upper half is added to the lower until one lane is left."""
-    return _emits(x.element(x), lambda code, value: _fold(code, value, code.build.fadd))
+    add = "fadd" if isinstance(x.element, types.Float) else "add"
+    return _emits(x.element(x), lambda code, value: _fold(code, value, getattr(code.build, add)))
 
 
 @_primitive
