@@ -9,7 +9,6 @@ import time
 import h5py
 import numpy as np
 import psutil
-from contenders import ours
 from measuring import BIN, call, heading, line, median_time, mpirun
 from workloads import DATA, WORKLOADS, start
 

@@ -1,7 +1,7 @@
 """The centers and working memory with which one thread gives rows their nearest centers."""
 
+import functools
 import math
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +18,13 @@ from peermeans.kmeans.kernels.sums import Grid, Tally
 from peermeans.kmeans.kernels.table import KEEP, PADDING2, PANEL, ByteTable, Table, move_centers, weigh_neighbors
 from peermeans.kmeans.neighbors import neighbor_order
 
-_E = lambda n, v: int(os.environ.get(n, v))
 NO_TALLY = Tally(np.empty((0, 0), np.int64), np.empty(0, np.bool_), np.empty(0, np.int64))
 NO_GRID = Grid(np.empty(0), np.empty(0), np.empty(0))
 NO_MOVERS: Ints = np.empty(0, np.int32)
 
 _BYTES_PAY = 4500
+_LEAST_GROUP, _GROUP_STEPS = 24, 2048  # a smaller group costs more in listing and laying out its rows than it saves
+_BLOCK_ROWS, _BLOCK_NUMBERS = 2048, 1 << 19  # a block's bytes stay in the second-level cache
 _FEW_COLUMNS = 12  # with more, all centers are about equally far apart
 _FRAME_BITS = 40  # the largest value is about 2**40 in the frame: its square fits float32, and so do far smaller ones
 
@@ -36,17 +37,18 @@ class Shape(NamedTuple):
     groups: int
     block: int  # rows
 
-    @classmethod
-    def of(cls, k: int, width: int, most_groups: int) -> "Shape":
+    @staticmethod
+    @functools.lru_cache
+    def of(k: int, width: int, most_groups: int) -> "Shape":
         # Bytes save time on every center and column, and cost some on every row, and on every column for encoding.
-        pays = (k - 24) * (width - 12) >= _E("BP", _BYTES_PAY) and k > 24
+        pays = (k - 24) * (width - 12) >= _BYTES_PAY and k > 24
         in_bytes = HAS_BYTE_PRODUCTS and pays and width <= MOST_COLUMNS
         steps = width // 4 if in_bytes else width  # instructions per center and vector of rows
-        worth_a_bound = max(_E("GMIN", 16), _E("GW", 2048) // (steps + 4))
+        worth_a_bound = max(_LEAST_GROUP, _GROUP_STEPS // (steps + 4))
         groups = max(1, min(most_groups, k // worth_a_bound))
         group_size = round_up(-(-k // groups), TILE)
-        block = round_up(min(_E("BLOCK", 2048), (_E("BB", 1 << 19)) // width + 1), LANES)
-        return cls(in_bytes, group_size, -(-k // group_size), block)
+        block = round_up(min(_BLOCK_ROWS, _BLOCK_NUMBERS // width + 1), LANES)
+        return Shape(in_bytes, group_size, -(-k // group_size), block)
 
 
 class Assigner:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peermeans.bsp import Peer
-from peermeans.kmeans.arrays import Doubles, Longs, Values
+from peermeans.kmeans.arrays import Doubles, Values
 from peermeans.kmeans.collective import highest, highest_across
 from peermeans.kmeans.kernels.draws import divide_by_uniform
 from peermeans.kmeans.nearest import Nearest

@@ -39,6 +39,7 @@ class Loop:
         self, peer: Peer, store: Store, post: Post | None, survey: Survey, centers: Doubles, spherical: bool
     ) -> None:
         self.peer, self.store, self._post, self._survey = peer, store, post, survey
+        self._spherical = spherical
         self.placement = Placement(len(centers), peer.size)
         self.ledger = Ledger(peer, centers, survey.grid, spherical)
         self._reports = peer.channel(np.int64)
@@ -89,7 +90,7 @@ class Loop:
         """Collective: the last iteration's sums of squares, by a pass over the rows."""
         if self._squares is None:
             self._squares = sum_squares(
-                self.peer, self.store, self.centers, self.ledger.means, self._survey.grid.squares
+                self.peer, self.store, self.centers, self.ledger.means, self._survey.grid.squares, self._spherical
             )
         return self._squares
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from peermeans.kmeans.assigner import Shape
 from peermeans.bsp.host import free_memory
+from peermeans.kmeans.assigner import Shape
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.rows import Rows
 from peermeans.kmeans.settings import Resources

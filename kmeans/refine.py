@@ -1,7 +1,7 @@
 """Leaving a poor local minimum: move some centers, run Lloyd on all rows, and keep the change if the WCSS falls."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,7 +46,8 @@ def refined(
         else:
             effort.misses, effort.moves = effort.misses - (effort.moves == 1), max(1, effort.moves // 2)
         if trial.wcss < best.wcss:
-            best, swaps = trial, Swaps(trial)
+            by_tol = trial.stop_reason == "min_improvement" and trial_rules.min_improvement > rules.min_improvement
+            best, swaps = replace(trial, stop_reason="tol") if by_tol else trial, Swaps(trial)
         effort.iterations, effort.trial = effort.iterations - trial.iterations - 2, effort.trial + 1
     journal.forget("refined")
     journal.forget("effort")

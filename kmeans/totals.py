@@ -1,5 +1,6 @@
 """Sums of squares from a pass over the rows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from peermeans.kmeans.store import Store
 class Squares(NamedTuple):
     by_cluster: Doubles
     wcss: float
-    total: float  # about the mean of all rows
+    total: float  # the WCSS of one cluster
     here: float  # this peer's part of the WCSS
 
 
@@ -25,12 +26,17 @@ def read_limbs(limbs: Longs, rounders: Doubles) -> Doubles:
     return out
 
 
-def sum_squares(peer: Peer, store: Store, centers: Doubles, means: Means, rounders: Doubles) -> Squares:
+def sum_squares(
+    peer: Peer, store: Store, centers: Doubles, means: Means, rounders: Doubles, spherical: bool
+) -> Squares:
     """Collective. The rows' labels belong to `centers`, and `means` to those labels."""
     heaviest = int(np.argmax(means.weights))
     origin = means.centers[heaviest] * means.lengths[heaviest]
     gaps = means.centers * means.lengths[:, None] - origin
     overall = origin + (gaps * (means.weights / means.weights.sum())[:, None]).sum(0)
+    if spherical:
+        length = math.hypot(*overall)
+        overall = overall / length if length else centers[heaviest]
     limbs = _measure(store, np.vstack([centers, overall]), rounders, squared=True)
     everywhere = add_across(peer, limbs)
     figures = read_limbs(np.vstack([everywhere, everywhere[:-1].sum(0), limbs[:-1].sum(0)]), rounders)

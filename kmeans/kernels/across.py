@@ -21,7 +21,6 @@ from peermeans.kmeans.kernels.vectors import (
     store_tile,
 )
 
-
 _WIDE = REGISTER * REGISTER
 
 

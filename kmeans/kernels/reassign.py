@@ -24,12 +24,11 @@ from peermeans.kmeans.kernels.state import (
     Work,
 )
 from peermeans.kmeans.kernels.sums import Grid, Tally, add_numbers, move_row
-from peermeans.kmeans.kernels.table import DRIFT, KEEP, PULL, DOWN, FAR, UP, ByteTable, Table
+from peermeans.kmeans.kernels.table import DOWN, DRIFT, FAR, KEEP, PULL, UP, ByteTable, Table
 from peermeans.kmeans.kernels.vectors import (
-    count_bits,
     columns,
+    count_bits,
     greater,
-    store_tile,
     item,
     lane_bits,
     lesser,
@@ -38,6 +37,7 @@ from peermeans.kmeans.kernels.vectors import (
     prefetch,
     splat,
     store,
+    store_tile,
     where,
 )
 

@@ -167,3 +167,9 @@ def test_cosine_centers_are_the_means_at_unit_length():
     means = np.array([rows[labels == j].mean(axis=0) for j in range(40)])
     np.testing.assert_allclose(found.centers, means / np.linalg.norm(means, axis=1, keepdims=True), atol=1e-15)
     np.testing.assert_array_equal(labels, (rows @ found.centers.T).argmax(axis=1))
+    assert found.total_ss == pytest.approx(cluster(rows, 1, metric="cosine").clustering.wcss, rel=1e-12)
+
+
+def test_refinement_reports_only_stop_rules_that_were_asked_for():
+    rows = np.random.default_rng(0).random((20_000, 3))
+    assert {cluster(rows, 12, seed=seed).clustering.stop_reason for seed in range(8)} <= {"tol", "converged"}
