@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST_ARGS ?=
+# Many containers set it, and then every rank compiles the checkout's modules anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-all lint zookeeper clean
 

@@ -44,7 +44,7 @@ def peermeans() -> None:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(100_000)  # the imports make many objects and no garbage
+    gc.set_threshold(500_000)  # above what the imports make: many objects, and no garbage
     launcher.prepare_environment()
     signal.signal(signal.SIGTERM, _terminate)
     status = run(sys.argv[1:])

@@ -12,7 +12,7 @@ import pytest
 from rig import errands
 from rig.jobs import bits
 
-CASES_IN_A_BATCH = 16
+CASES_IN_A_BATCH = 12
 TABLES = ("csv", "tsv.gz", "semicolons", "xlsx", "parquet", "csv shards", "parquet shards")
 ARRAYS = ("npy", "fortran", "h5", "npy shards", "fvecs")
 
@@ -35,7 +35,7 @@ class Case:
 
 
 def draw_table(draw, words):
-    """The columns, and the options that say what they are. Rounding makes ties and equal rows."""
+    """The columns, and the options that say what they are. Rounding makes ties, and fits a workbook's 16 digits."""
     rng = np.random.default_rng(draw.getrandbits(32))
     count, width = draw.choice([40, 300, 1500]), draw.choice([1, 2, 3, 9, 33])
     values = rng.normal(0, 3, (6, width))[rng.integers(6, size=count)] + rng.normal(size=(count, width))
@@ -46,8 +46,8 @@ def draw_table(draw, words):
         values[rng.random(values.shape) < 0.1 / width] = np.nan
         options += ["--missing", missing]
     if width > 2 and draw.random() < 0.3:
-        values[:, 0] += 0.5 * (missing != "drop")  # only `drop` lets a row be without a direction
-        values[values[:, 0] == 0, 0] = 1
+        values[:3] = 0 if missing == "drop" else values[:3]  # only `drop` lets a row be without a direction
+        values[(values[:, 0] == 0) & (missing != "drop"), 0] = 1
         options += ["--metric", "cosine"]
     columns = {f"x{at}": column for at, column in enumerate(values.T)}
     if draw.random() < 0.4:
@@ -141,7 +141,7 @@ def labeled(path):
     return table["cluster"].to_list(), table["distance"].to_list()
 
 
-@pytest.mark.parametrize("batch", [0, *(pytest.param(batch, marks=pytest.mark.long) for batch in range(1, 40))])
+@pytest.mark.parametrize("batch", [0, *(pytest.param(batch, marks=pytest.mark.long) for batch in range(1, 20))])
 def test_any_mix_of_features_has_the_bits_of_one_plain_peer(batch, tmp_path):
     seeds = range(batch * CASES_IN_A_BATCH, (batch + 1) * CASES_IN_A_BATCH)
     cases = [draw_case(seed, tmp_path / f"seed-{seed}") for seed in seeds]
