@@ -11,13 +11,15 @@ import polars as pl
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.cells import FILLER, Batch
 from peermeans.kmeans.inputs.header import is_marked_data
-from peermeans.kmeans.inputs.layout import find_layout
+from peermeans.kmeans.inputs.layout import find_layout, unclear_mark
 from peermeans.kmeans.inputs.options import LONGEST_LINE, InputOptions
 from peermeans.kmeans.inputs.records import BLANKS, NEWLINE, QUOTE, QuotingError, Record, quoted, split, squeeze
 from peermeans.kmeans.inputs.sources import Piece, Source
 from peermeans.kmeans.inputs.text import Text
 
 _IDLE_LINE = re.compile(rb"\n(?:[ \t\r,;]*|#+ +[^\d\s.+-].*)(?=\n)")  # never a line that could be a row
+_THOUSANDS_OR_DECIMALS = re.compile(rb'(?m)(?:^|;)[ "]*(-?[1-9][0-9]{0,2}\.[0-9]{3})[ "\r]*(?:;|$)')
+_THREE_DIGITS = re.compile(rb"\.[0-9]{3}(?![0-9])")  # rules that out far more quickly
 _CELLS_PER_STEP = 1 << 17  # held as Python strings at a time
 
 
@@ -39,6 +41,7 @@ class TextTable:
     def batches(self, piece: Piece, wanted: Collection[str] | None, numeric: Collection[str]) -> Iterator[Batch]:
         floats = set() if self._layout.spelling.missing else self._layout.bare & set(numeric)
         for offset, chunk in self._chunks(piece):
+            self._check_mark(chunk, offset)
             # With decimal commas Polars still reads 1.234 as a fraction.
             tried = floats if floats and not (self._layout.spelling.decimal == "," and b"." in chunk) else set()
             frame, tidy = self._parse_regular(chunk, tried), chunk
@@ -61,6 +64,13 @@ class TextTable:
                     return self._text.place(offset, record.line)
                 before += 1
         return before
+
+    def _check_mark(self, chunk: bytes, offset: int) -> None:
+        """Semicolons often go with points between thousands, and the first rows may have shown no mark at all."""
+        spelling = self._layout.spelling
+        in_doubt = spelling.separator == ";" and not spelling.decimal and _THREE_DIGITS.search(chunk)
+        if in_doubt and (found := _THOUSANDS_OR_DECIMALS.search(chunk)):
+            raise unclear_mark(self._text.place(offset, chunk.count(b"\n", 0, found.start(1))), found[1].decode())
 
     def _chunks(self, piece: Piece) -> Iterator[tuple[int, bytes]]:
         """Runs of whole records, with their offsets."""

@@ -109,11 +109,15 @@ def _find_decimal(name: str, numeric: dict[str, list[str]], separator: str) -> s
     if votes:
         return votes.most_common(1)[0][0]
     if doubt := doubts.get(",") or (doubts.get(".") if separator == ";" else None):
-        raise InputError(
-            f"{name}, column {doubt[0]!r}: {doubt[1]!r} could have decimals or thousands; "
-            "give the file's decimal mark as --decimal . or --decimal ,"
-        )
+        raise unclear_mark(f"{name}, column {doubt[0]!r}", doubt[1])
     return ""
+
+
+def unclear_mark(place: str, cell: str) -> InputError:
+    return InputError(
+        f"{place}: {cell!r} could have decimals or thousands; "
+        "give the file's decimal mark as --decimal . or --decimal ,"
+    )
 
 
 def _find_end(text: Text, start: int, separator: str, spelling: Spelling, width: int) -> tuple[int, list[str]]:
@@ -138,7 +142,13 @@ def _find_end(text: Text, start: int, separator: str, spelling: Spelling, width:
         elif len(filled) == 1 and not spelling.is_number(filled[0]) and not spelling.is_missing(filled[0]):
             pending += [] if record.marked else [f"the note {filled[0][:30]!r} at the end is left out"]
         else:
-            if filled and not pending and _TOTAL.fullmatch(filled[0]):
+            if filled and not pending and _TOTAL.fullmatch(filled[0]) and not _recurs(text, start, offset, filled[0]):
                 stop, notes = offset, [*notes, f"the last row, {filled[0]!r}, is left out"]
             break
     return stop, notes
+
+
+def _recurs(text: Text, start: int, stop: int, word: str) -> bool:
+    """Whether rows shortly above start with this word too, as with the level "Total" of a statistical table."""
+    above = b"\n" + text.read(max(start, stop - _SAMPLE_BYTES), stop)
+    return bool(re.search(rb'\n[ ,;\t"]*' + re.escape(word.encode()) + rb'"?[,;|\t]', above))
