@@ -109,7 +109,7 @@ def _table(centers: Doubles, shape: Shape) -> Table:
         norm2=np.full(positions, PADDING2),
         floats=np.zeros((positions // TILE, width, TILE), np.float32),
         group_size=shape.group_size,
-        # Roundings of 2**-24 (|x|^2 + |c|^2): two for each product's partial sum, one for each term of |x|^2, and a few.
+        # Each column rounds a partial sum of up to 2 (|x|^2 + |c|^2) and one of |x|^2; the 16 covers all other steps.
         margin=np.float32(1.1 * (3 * width + 16) * 2.0**-24),
     )
 

@@ -23,6 +23,8 @@ class Rules(NamedTuple):
     tol: float
     min_improvement: float
     target: float = math.inf  # give up when the WCSS is unlikely to fall below this
+    detours: int = 0  # so many first updates take their centers from `detour`, and no rule stops them
+    detour: Callable[[Loop, int], Doubles] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,12 @@ def lloyd(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rules
     outcome = loop.iterate(run.centers, journal.watcher.wants_stop())
     if resumed is None:
         run.wcss, run.wear = outcome.wcss_change, 0.0 if fresh else math.inf
-        _close_line(loop, journal, run, outcome, _stop_reason(run, outcome, rules), phase)
+        _close_line(loop, journal, run, outcome, "" if rules.detours else _stop_reason(run, outcome, rules), phase)
+    while rules.detour is not None and run.updates < rules.detours:
+        run.centers, run.updates, run.wear = rules.detour(loop, run.updates), run.updates + 1, math.inf
+        loop.start_from(run.centers, regroup=False)
+        outcome = loop.iterate(run.centers, journal.watcher.wants_stop())
+        _close_line(loop, journal, run, outcome, "", phase)
     while not run.stop_reason:
         before, update = run.wcss, outcome.update
         settled = rules.tol > 0 and update.shift2 <= rules.tol * _variance(loop, journal)

@@ -40,6 +40,7 @@ class Loop:
     ) -> None:
         self.peer, self.store, self._post, self._survey = peer, store, post, survey
         self._spherical = spherical
+        self.largest = survey.largest  # no center may hold a greater magnitude
         self.placement = Placement(len(centers), peer.size)
         self.ledger = Ledger(peer, centers, survey.grid, spherical)
         self._reports = peer.channel(np.int64)

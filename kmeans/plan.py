@@ -38,8 +38,9 @@ def plan(rows: Rows, k: int, peers: int, resources: Resources) -> Plan:
         return Plan(False, resources.travel and peers > 1, needed, False, most_groups, piece_rows)
     if for_centers > max(resources.memory, _SPARE_BYTES):
         raise InputError(
-            f"{k:,} centers of {rows.width:,} columns need {for_centers / 1e6:,.0f} MB on each of {peers} ranks or threads, "
-            f"and the memory budget leaves each {resources.memory / 1e6:,.0f} MB; use fewer of them, a smaller k or more memory"
+            f"{k:,} centers of {rows.width:,} columns need {for_centers / 1e6:,.0f} MB on each of {peers} ranks or "
+            f"threads, and the memory budget leaves each {resources.memory / 1e6:,.0f} MB; "
+            "use fewer of them, a smaller k or more memory"
         )
     piece_rows = min(
         piece_rows, max(_LEAST_PIECE_BYTES // per_row, 1, (resources.memory - for_centers) // (4 * per_row))

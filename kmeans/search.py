@@ -15,14 +15,13 @@ from peermeans.kmeans.clustering import K_SCORES, RESTART, KChoice
 from peermeans.kmeans.job import Job
 from peermeans.kmeans.journal import Journal
 from peermeans.kmeans.lloyd import Rules, Solution, lloyd
-from peermeans.kmeans.refine import refined
+from peermeans.kmeans.refine import Care, refined
 from peermeans.kmeans.scores import Scorer
 from peermeans.kmeans.seeding import starting_centers
 from peermeans.kmeans.settings import Settings
 from peermeans.kmeans.swaps import split
 
-_PATIENCE = 4  # single moves that may miss in a row
-_PATIENCE_IN_RANGE = 1
+_THOROUGH, _QUICK = Care(patience=4, shakes=True), Care(patience=1, shakes=False)
 
 
 class Found(NamedTuple):
@@ -51,9 +50,9 @@ class Search:
     def _seed(self, restart: int) -> int:
         return (int(self._settings.seed) + restart) % 2**63
 
-    def _solve(self, start: Callable[[], Doubles], seed: int, patience: int) -> Solution:
+    def _solve(self, start: Callable[[], Doubles], seed: int, care: Care) -> Solution:
         if self._auto:
-            return refined(self._job, self._journal, start, self._rules, seed, patience)
+            return refined(self._job, self._journal, start, self._rules, seed, care)
         return lloyd(self._job, self._journal, start, self._rules, "lloyd")
 
     def _start(self, seed: int) -> Doubles:
@@ -68,7 +67,9 @@ class Search:
         best, wcss = journal.recall("best", Solution), journal.state.get("restarts", np.empty(0))
         while best is None or len(wcss) < self._starts:
             journal.restart, seed = len(wcss), self._seed(len(wcss))
-            solution = self._solve(functools.partial(self._start, seed), seed, _PATIENCE)
+            solution = self._solve(
+                functools.partial(self._start, seed), seed, _QUICK if self._settings.last_k else _THOROUGH
+            )
             if best is None or solution.wcss < best.wcss:
                 best = solution
                 journal.keep("best", best)
@@ -83,7 +84,7 @@ class Search:
         table = journal.state.get("scores", np.empty((0, 4)))
         while first_k + len(table) <= last_k:
             if len(table):
-                latest = self._solve(functools.partial(_grown, latest, seed), seed, _PATIENCE_IN_RANGE)
+                latest = self._solve(functools.partial(_grown, latest, seed), seed, _QUICK)
             self._job.assign_to(latest.centers)
             table = journal.state["scores"] = np.vstack([table, (latest.wcss, *scorer.scores(latest))])
             journal.keep("latest", latest)

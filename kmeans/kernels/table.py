@@ -20,7 +20,7 @@ UP, DOWN = f32(1 + 2**-21), f32(1 - 2**-21)  # cover a few float32 roundings
 FLOOR2 = f32(2.0**-120)  # covers underflow in a squared distance, in the filters and in the reference
 FLOOR = f32(2.0**-60)
 
-# Since the last pass a center has moved at most DRIFT, and its rows' lower bounds may become KEEP * lower - PULL * upper.
+# Since the last pass a center moved at most DRIFT. Its rows' lower bounds may become KEEP * lower - PULL * upper.
 DRIFT, KEEP, PULL = range(3)
 
 

@@ -71,6 +71,20 @@ def test_auto_mends_what_lloyd_leaves_and_numbers_equal_solutions_alike():
         np.testing.assert_allclose(found.centers, [rows[labels == j].mean(axis=0) for j in range(60)])
 
 
+def test_shaking_gains_where_there_are_no_clusters_to_mend_and_resumes():
+    rows, recorder = np.random.default_rng(0).random((6000, 12)), Recorder()
+    result = cluster(rows, 30, watcher=recorder)
+    found, labels = result
+    assert found.wcss < 0.999 * min(
+        cluster(rows, 30, init="k-means++", tol=0, seed=s).clustering.wcss for s in range(5)
+    )
+    np.testing.assert_allclose(found.centers, [rows[labels == j].mean(axis=0) for j in range(30)], atol=5e-3)
+    for line in range(0, len(recorder.centers), 9):
+        expected = squared_distances(rows, recorder.centers[line]).min(axis=1).sum()
+        assert found.history["wcss"][line] == pytest.approx(expected, rel=1e-12)
+        assert cluster(rows, 30, resume=recorder.checkpoints[line]).bits() == result.bits()
+
+
 def test_restarts_keep_the_best_and_list_every_seed():
     rows, _ = blobs(12, 1500, 0.15)
     found, labels = cluster(rows, 12, init="random", restarts=5, seed=3)
