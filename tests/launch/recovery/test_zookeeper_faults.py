@@ -61,4 +61,5 @@ def test_a_run_whose_lock_expired_does_not_publish(site, zookeeper, peers):
     assert "has expired, and another run may have taken over" in stale.stderr.splitlines()[-1]
     assert site.result.read_bytes() == published
     assert site.status(*cluster)["settings"]["max_iter"] == 2
-    assert {path.name for path in site.folder.iterdir()} == {site.input.name, site.result.name}
+    kept = f"{site.result.name}.kept-1.checkpoint"  # the stale run's, which the other run set aside
+    assert {path.name for path in site.folder.iterdir()} == {site.input.name, site.result.name, kept}
