@@ -62,7 +62,7 @@ class Assigner:
 
     @property
     def work_done(self) -> int:
-        """A count that grows with the time spent, in steps of about one center scored for one row."""
+        """A count of the work so far, weighted to come near CPU cycles."""
         return int(self._work.scratch.counts[WORK])
 
     def move_to(self, centers: Doubles, rows: int) -> None:

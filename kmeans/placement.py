@@ -9,7 +9,6 @@ from peermeans.kmeans.neighbors import neighbor_order
 _IMBALANCE = 1.06  # the busiest peer's work over the mean, above which the clusters are cut again
 _SHARE_LIMITS = 0.7, 1.3  # of an equal share of the rows: memory must stay even too
 _LEAST_MOVE = 1024  # rows
-_MOVE_WORK = 256  # counted work that sending a row is worth, besides scoring it anew
 
 
 class Placement:
@@ -24,6 +23,7 @@ class Placement:
         self._set(Routes((np.arange(k) * peers // k).astype(np.float64), np.zeros(k)))
         self.settled = self._fixed  # whether `routes` says where points live
         self._order: Longs | None = None
+        self._move_work = 0.0
         self._work = np.zeros(peers)  # since the last cut
 
     def _set(self, routes: Routes) -> None:
@@ -43,7 +43,8 @@ class Placement:
         if self._order is None:
             self._order = neighbor_order(centers, max(1, len(centers) // (8 * self._peers)))
             shares = np.ones(self._peers)
-        elif (shares := self._balanced(rows, len(centers))) is None:
+            self._move_work = work.sum() / rows.sum()  # a row that is sent is scored anew, as all were just now
+        elif (shares := self._balanced(rows)) is None:
             return False
         cuts = np.concatenate([[0], np.cumsum(shares)]) * sizes.sum() / shares.sum()
         edges = np.interp(np.concatenate([[0], np.cumsum(sizes[self._order])]), cuts, np.arange(self._peers + 1))
@@ -55,7 +56,7 @@ class Placement:
         self._work, self.settled = np.zeros(self._peers), True
         return True
 
-    def _balanced(self, rows: Longs, k: int) -> Doubles | None:
+    def _balanced(self, rows: Longs) -> Doubles | None:
         """Shares of the rows that would even out the work, or None if the present ones are nearly as good."""
         fair = rows.mean()
         ends, effort = (np.concatenate([[0], np.cumsum(part)]) for part in (rows, self._work + 1))
@@ -63,6 +64,6 @@ class Placement:
         shares = np.clip(shares, _SHARE_LIMITS[0] * fair, _SHARE_LIMITS[1] * fair)
         moving, waited = np.abs(np.cumsum(shares - rows)).max(), self._work.max() - self._work.mean()
         # Cut when the waiting so far has cost as much as the move would.
-        pays = self._work.max() > _IMBALANCE * self._work.mean() and waited > moving * (k + _MOVE_WORK)
+        pays = self._work.max() > _IMBALANCE * self._work.mean() and waited > moving * self._move_work
         crowded = rows.max() > (_SHARE_LIMITS[1] + 0.1) * fair
         return shares if moving > _LEAST_MOVE and (pays or crowded) else None

@@ -56,7 +56,7 @@ def reassign(
 ) -> int:
     """Returns how many rows changed cluster, and lists their slots in `movers` unless that is empty."""
     scratch, counts, moved = work.scratch, work.scratch.counts, 0
-    size, groups = len(scratch.lowest), len(table.group_drift)
+    size, groups, width = len(scratch.lowest), len(table.group_drift), points.values.shape[1]
     for start in range(0, len(points.values), size):
         values, weights = points.values[start : start + size], points.weights[start:]
         block = Points(
@@ -72,8 +72,10 @@ def reassign(
         for group in range(groups if due else 0):
             score_group(block, table, coded, frame, work, group, _list_due(block, group, scratch, everyone), in_bytes)
         settle(block, table, frame, work)
-        counts[WORK] += counts[SCORED] + 32 * (due + counts[REFERENCES]) + len(values)
-        moved = _account(block, table, work, tally, grid, movers, moved, start)
+        before, moved = moved, _account(block, table, work, tally, grid, movers, moved, start)
+        steps = width // 4 if in_bytes else width
+        counts[WORK] += counts[SCORED] * (steps + 8) // 32 + len(values) * (3 + groups) + due * (8 + width)
+        counts[WORK] += (counts[REFERENCES] + 2 * (moved - before)) * (40 + width // 2)
         if not in_bytes:
             counts[FLOAT_BLOCKS] = max(counts[FLOAT_BLOCKS] - 1, 0)
         elif counts[REFERENCES] * _REFERENCE_COST > counts[SCORED]:  # bytes are too coarse here: rest them for a while

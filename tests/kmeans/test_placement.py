@@ -43,9 +43,9 @@ def test_the_cut_follows_the_work_once_waiting_has_cost_enough():
     rows, work = np.array([50_000, 50_000]), np.array([3_000_000, 1_000_000])
     assert placement.cut_again(centers, sizes, rows, work)
     assert np.bincount(placement.owner).tolist() == [5, 5]
-    assert [placement.cut_again(centers, sizes, rows, work) for _ in range(4)] == [False, False, False, True]
-    assert np.bincount(placement.owner).tolist() == [4, 6]
-    assert np.count_nonzero(placement.routes.span) == 1
+    assert [placement.cut_again(centers, sizes, rows, work) for work in ([1_100_000, 900_000],) * 2] == [False, True]
+    ((start, span),) = np.stack(placement.routes, axis=1)[placement.routes.span > 0]  # one cluster is shared
+    assert ((1 - start) / span) == pytest.approx(0.545, abs=0.001)
 
 
 def test_a_point_message_holds_a_row_number_beyond_32_bits():
