@@ -30,6 +30,7 @@ class Saver:
         self._writing: Future[None] | None = None
         self._taken, self._cost = time.monotonic(), 0.0
         self._exists = self._warned = False
+        self._left = self._stamp()  # the file as this run last saw it
 
     def load(self, restart: bool) -> Checkpoint | None:
         """This job's checkpoint. With `restart` it is removed instead; that of another job never is."""
@@ -40,6 +41,7 @@ class Saver:
         if restart:
             self.path.unlink(missing_ok=True)
         if not self.path.exists():
+            self._left = None
             return None
         self._point_to(self.path)
         return checkpoint.read(self.path)[1]
@@ -79,6 +81,8 @@ class Saver:
             with atomic_write(path, self._confirm) as draft:
                 checkpoint.write(draft, Model(found["centers"], self._preparation, self._settings), self._origin, found)
                 self._cost = time.monotonic() - self._taken
+        except state.UnreachableError:
+            pass  # another run may own the file by now
         except OSError as error:  # the job itself may still succeed
             if not self._warned:
                 say(f"going on without a new checkpoint: {describe(error).message}")
@@ -92,7 +96,16 @@ class Saver:
         if self._tracker.in_touch:
             with contextlib.suppress(state.UnreachableError):
                 self._tracker.job.confirm()
+        if self._stamp() != self._left:  # someone else has been here, perhaps while this process was frozen
+            self._tracker.job.confirm()
+
+    def _stamp(self) -> tuple[int, int] | None:
+        if self.path is not None:
+            with contextlib.suppress(OSError):
+                found = self.path.stat()
+                return found.st_ino, found.st_mtime_ns
+        return None
 
     def _point_to(self, path: Path) -> None:
-        self._exists = True
+        self._exists, self._left = True, self._stamp()
         self._tracker.tell(checkpoint=str(path.resolve()))

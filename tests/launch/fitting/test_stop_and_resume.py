@@ -12,6 +12,7 @@ from rig.jobs import MANY_ITERATIONS
 from rig.processes import messages, wait_until
 from support import BIN, command
 
+from peermeans.bsp import state
 from peermeans.kmeans.progress import PHASES
 from peermeans.kmeans.result import load_model
 from peermeans.launch.fitting import checkpoint, monitor
@@ -92,14 +93,29 @@ def test_restart_under_a_supervisor_spares_the_checkpoint_of_other_settings(stop
 
 
 def test_the_newest_and_the_longest_of_other_checkpoints_are_kept(stopped):
-    origin, state = checkpoint.read(stopped.checkpoint)
-    hours = state | {"history.seconds": state["history.seconds"] + 36_000}
+    origin, saved = checkpoint.read(stopped.checkpoint)
+    hours = saved | {"history.seconds": saved["history.seconds"] + 36_000}
     checkpoint.write(stopped.checkpoint, load_model(stopped.checkpoint), origin, hours)
     for seed in range(2, 8):
         assert "it is kept as" in interrupted(stopped, 1, "--seed", seed).stderr
     assert sorted(path.name for path in stopped.folder.glob("*.kept-*")) == KEPT
     for seed in (6, 1):
         assert "resuming" in stopped.fit_here("--seed", seed).stderr
+
+
+def test_a_run_that_cannot_confirm_its_lock_spares_a_checkpoint_that_is_not_its_own(site, monkeypatch):
+    def unreachable(job):
+        raise state.UnreachableError("away")
+
+    def taken_over(screen, step):
+        if step.iteration == 3:
+            monkeypatch.setattr(state.Job, "confirm", unreachable)
+            site.checkpoint.write_bytes(b"another run's")
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(monitor.Screen, "line", taken_over)
+    assert site.fit_here("--checkpoint-every", "inf").returncode == 130
+    assert site.checkpoint.read_bytes() == b"another run's"
 
 
 def test_other_data_is_never_resumed(stopped):
