@@ -5,6 +5,7 @@ import numpy as np
 from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Ints, Longs, Singles
 from peermeans.kmeans.buffers import frozen, round_up, zeros
+from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.kernels import travel
 from peermeans.kmeans.kernels.cpu import LANES
 from peermeans.kmeans.kernels.state import NO_CLUSTER
@@ -15,6 +16,7 @@ from peermeans.kmeans.store import Piece, Store, share_of, slots_for
 
 _ROUND_BYTES = 1 << 20  # sent by one peer in one superstep
 _ROOM = 2  # times a peer's share; slots that are never used take no memory
+_MOST_ROWS = 2_000_000_000  # slots are numbered in 32 bits
 _NONE: Ints = np.empty(0, np.int32)
 
 
@@ -30,7 +32,7 @@ class Post:
         share = share_of(peer, rows)
         self._count = 0
         self._slots: Slots
-        self._make_room(max(len(share), min(rows.count, _ROOM * (rows.count // peer.size + 1024))))
+        self._make_room(max(len(share), min(rows.count, _ROOM * (rows.count // peer.size + 1024), _MOST_ROWS)))
         for start in share[:: plan.piece_rows]:
             values, weights = rows.read(start, min(start + plan.piece_rows, share.stop))
             part = slice(start - share.start, start - share.start + len(values))
@@ -66,7 +68,7 @@ class Post:
             slots = self._leaving[self._filled : self._sent][: len(records)]
             self._filled += len(slots)
             if (count := self._count + len(records) - len(slots)) > len(self._slots.ids):
-                self._make_room(min(2 * count, count + self.store.total_count))
+                self._make_room(max(count, min(2 * count, _MOST_ROWS)))
             slots = np.concatenate([slots, np.arange(self._count, count, dtype=np.int32)])
             travel.unpack(self._messages(frozen(records)), self._slots, self._lower(), slots)
             self._count = count
@@ -85,6 +87,10 @@ class Post:
         return Messages(records, records.view(np.float64), records.view(self.store.dtype))
 
     def _make_room(self, rows: int) -> None:
+        if rows > _MOST_ROWS:
+            raise InputError(
+                f"one rank can hold {_MOST_ROWS:,} rows; use more ranks, or a --memory so small that they stream"
+            )
         store, room, count = self.store, slots_for(rows), self._count
         slots = Slots(
             ids=np.zeros(room, np.int64),
