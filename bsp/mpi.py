@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -102,7 +103,7 @@ class _RankLink:
         for to, parcel in parcels.items():
             told[to, 1] = len(parcel)
         self._mid_exchange = True
-        self._comm.Alltoall(told, heard)
+        _wait([self._comm.Ialltoall(told, heard)])
         states, direct_sizes, broadcast_sizes = heard.T.tolist()
         direct, broadcast = self._deliver(parcels, direct_sizes), self._gather(for_all, broadcast_sizes)
         self._mid_exchange = False
@@ -127,7 +128,7 @@ class _RankLink:
             for to, parcel in parcels.items()
             for start in range(0, len(parcel), CALL_BYTES)
         ]
-        MPI.Request.Waitall(requests)
+        _wait(requests)
         return arrived
 
     def _gather(self, own: Bytes, sizes: list[int]) -> list[Bytes]:
@@ -138,8 +139,14 @@ class _RankLink:
         for start in range(0, len(joined), CALL_BYTES):
             edges = [min(max(edge - start, 0), CALL_BYTES) for edge in starts]
             counts = [end - begin for begin, end in pairwise(edges)]
-            self._comm.Allgatherv(MPI.IN_PLACE, (joined[start : start + CALL_BYTES], (counts, edges[:-1])))
+            _wait([self._comm.Iallgatherv(MPI.IN_PLACE, (joined[start : start + CALL_BYTES], (counts, edges[:-1])))])
         return [joined[begin:end] for begin, end in pairwise(starts)]
+
+
+def _wait(requests: list[MPI.Request]) -> None:
+    """MPI's own wait spins, which starves the ranks that share its core."""
+    while not MPI.Request.Testall(requests):
+        os.sched_yield()
 
 
 def _pack(letters: list[Letter]) -> Bytes:

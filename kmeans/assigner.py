@@ -22,7 +22,7 @@ NO_TALLY = Tally(np.empty((0, 0), np.int64), np.empty(0, np.bool_), np.empty(0, 
 NO_GRID = Grid(np.empty(0), np.empty(0), np.empty(0))
 NO_MOVERS: Ints = np.empty(0, np.int32)
 
-_BYTES_PAY = 4500
+_BYTES_PAY = 4096  # numbers in all centers, from which the kernel tries the byte filter
 _LEAST_GROUP, _GROUP_STEPS = 24, 2048  # a smaller group costs more in listing and laying out its rows than it saves
 _BLOCK_ROWS, _BLOCK_NUMBERS = 2048, 1 << 19  # a block's bytes stay in the second-level cache
 _FEW_COLUMNS = 12  # with more, all centers are about equally far apart
@@ -32,7 +32,7 @@ _FRAME_BITS = 40  # the largest value is about 2**40 in the frame: its square fi
 class Shape(NamedTuple):
     """How the kernels cut up a problem. It changes their speed, never a label."""
 
-    in_bytes: bool
+    in_bytes: bool  # where that pays, block by block
     group_size: int
     groups: int
     block: int  # rows
@@ -40,10 +40,8 @@ class Shape(NamedTuple):
     @staticmethod
     @functools.lru_cache
     def of(k: int, width: int, most_groups: int) -> "Shape":
-        # Bytes save time on every center and column, and cost some on every row, and on every column for encoding.
-        pays = (k - 24) * (width - 12) >= _BYTES_PAY and k > 24
-        in_bytes = HAS_BYTE_PRODUCTS and pays and width <= MOST_COLUMNS
-        steps = width // 4 if in_bytes else width  # instructions per center and vector of rows
+        in_bytes = HAS_BYTE_PRODUCTS and min(k, width) >= 16 and k * width >= _BYTES_PAY and width <= MOST_COLUMNS
+        steps = width // 2 if in_bytes else width  # the time for one center and vector of rows
         worth_a_bound = max(_LEAST_GROUP, _GROUP_STEPS // (steps + 4))
         groups = max(1, min(most_groups, k // worth_a_bound))
         group_size = round_up(-(-k // groups), TILE)

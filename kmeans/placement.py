@@ -43,7 +43,9 @@ class Placement:
         if self._order is None:
             self._order = neighbor_order(centers, max(1, len(centers) // (8 * self._peers)))
             shares = np.ones(self._peers)
-            self._move_work = work.sum() / rows.sum()  # a row that is sent is scored anew, as all were just now
+            self._move_work = (
+                work.sum() / rows.sum() + 8 * centers.shape[1]
+            )  # it is copied, and scored anew as all just were
         elif (shares := self._balanced(rows)) is None:
             return False
         cuts = np.concatenate([[0], np.cumsum(shares)]) * sizes.sum() / shares.sum()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peermeans.kmeans.arrays import Ints, Values
+from peermeans.kmeans.arrays import Ints, Longs, Values
 from peermeans.kmeans.kernels.codes import Frame
 from peermeans.kmeans.kernels.compiler import inlined, kernel, step
 from peermeans.kmeans.kernels.cpu import LANES, REGISTER
@@ -47,7 +47,6 @@ f32 = np.float32
 _SET_BITS = np.argsort(~np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, bitorder="little"), 1, kind="stable")
 _SET_BITS = np.ascontiguousarray(_SET_BITS, np.int32)
 _PICKING_COST = 128  # of a row, in products of a column and a center
-_REFERENCE_COST = 24  # a reference distance takes about as long as the byte filter saves on this many centers
 
 
 @kernel
@@ -78,11 +77,21 @@ def reassign(
         counts[WORK] += (counts[REFERENCES] + 2 * (moved - before)) * (40 + width // 2)
         if not in_bytes:
             counts[FLOAT_BLOCKS] = max(counts[FLOAT_BLOCKS] - 1, 0)
-        elif counts[REFERENCES] * _REFERENCE_COST > counts[SCORED]:  # bytes are too coarse here: rest them for a while
+        elif not _bytes_paid(table, counts, due, moved - before):  # rest them for a while
             counts[FLOAT_BLOCKS], counts[PATIENCE] = counts[PATIENCE], min(2 * counts[PATIENCE] + 1, 255)
         else:
             counts[PATIENCE] //= 2
     return moved
+
+
+@inlined
+def _bytes_paid(table: Table, counts: Longs, due: int, moved: int) -> bool:
+    """In rough cycles: whether a block's quicker scores made up for encoding, and for what they left open."""
+    width = table.centers.shape[1]
+    saved = counts[SCORED] * width * (1 / 40 + 1 / (4 * table.group_size))
+    saved *= 2 if width > 256 else 1  # a tile of floats outgrows the first-level cache
+    encoding = due * ((40 if len(table.group_drift) > 1 else 80) + width / 4)
+    return bool(saved >= encoding + max(counts[REFERENCES] - moved, 0) * (80 + width))
 
 
 @inlined

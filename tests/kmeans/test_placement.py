@@ -43,7 +43,11 @@ def test_the_cut_follows_the_work_once_waiting_has_cost_enough():
     rows, work = np.array([50_000, 50_000]), np.array([3_000_000, 1_000_000])
     assert placement.cut_again(centers, sizes, rows, work)
     assert np.bincount(placement.owner).tolist() == [5, 5]
-    assert [placement.cut_again(centers, sizes, rows, work) for work in ([1_100_000, 900_000],) * 2] == [False, True]
+    assert [placement.cut_again(centers, sizes, rows, work) for work in ([1_100_000, 900_000],) * 3] == [
+        False,
+        False,
+        True,
+    ]
     ((start, span),) = np.stack(placement.routes, axis=1)[placement.routes.span > 0]  # one cluster is shared
     assert 4 + (1 - start) / span == pytest.approx(5 * 50 / 55, abs=0.1)  # clusters that the busier peer keeps
 
