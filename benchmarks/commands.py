@@ -9,7 +9,7 @@ import time
 import h5py
 import numpy as np
 import psutil
-from measuring import BIN, call, heading, line, median_time, mpirun
+from measuring import BIN, call, heading, line, median_time, mpirun, timed
 from workloads import DATA, WORKLOADS, start
 
 from peermeans import KMeans
@@ -97,10 +97,11 @@ def variants():
     for workload in (WORKLOADS[name] for name in ("blobs", "sift", "tokens")):
         rows = workload.rows()
         rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-        weights, times = np.random.default_rng(0).uniform(0.5, 1.5, len(rows)), []
+        weights, fits = np.random.default_rng(0).uniform(0.5, 1.5, len(rows)), []
         for metric, given in (("euclidean", None), ("euclidean", weights), ("cosine", None)):
             model = KMeans(workload.k, init=start(rows, workload.k), max_iter=workload.iterations, tol=0, metric=metric)
-            times.append(median_time(functools.partial(model.fit, rows, sample_weight=given))[0])
+            fits.append(functools.partial(model.fit, rows, sample_weight=given))
+        times = np.median([[timed(one)[0] for one in fits] for _ in range(3)], axis=0).tolist()  # in turns
         line(workload.name, times[0], *(f"{seconds / times[0] - 1:+.0%}" for seconds in times[1:]))
 
 

@@ -36,7 +36,7 @@ def faiss_kmeans(rows, centers, iterations):
     import faiss
 
     model = faiss.Kmeans(rows.shape[1], len(centers), niter=iterations, max_points_per_centroid=len(rows))
-    model.train(rows, init_centroids=centers)
+    model.train(rows, init_centroids=centers.astype(np.float32))
     return model.centroids, model.assign(rows)[1], model.assign
 
 

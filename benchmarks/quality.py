@@ -40,8 +40,8 @@ def sets(folder):
     for name, (k, best) in SETS.items():
         rows, cells = np.loadtxt(Path(folder) / f"{name}.data.gz"), []
         for kind in (KMeans, BKMeans, cluster.KMeans):
-            kind(k, random_state=99).fit(rows)
-            runs = [timed(functools.partial(kind(k, random_state=seed).fit, rows)) for seed in range(10)]
+            kind(n_clusters=k, random_state=99).fit(rows)
+            runs = [timed(functools.partial(kind(n_clusters=k, random_state=seed).fit, rows)) for seed in range(10)]
             cells += [sum(int(model.inertia_ < 1.001 * best) for _, model in runs), 100 * sum(t for t, _ in runs)]
             time.sleep(0.2)  # the peers' threads spin for a while
         line(name, *cells)
