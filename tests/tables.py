@@ -56,13 +56,13 @@ def write(folder, content, name="table.csv"):
 
 def cut_small(monkeypatch):
     """Make a few kilobytes go through all the cutting that gigabytes do."""
-    from peermeans.kmeans.inputs import exchange, layout, matrix, raw, survey, table_files, table_input
+    from peermeans.kmeans.inputs import exchange, layout, matrix, raw, statistics, table_files, table_input
 
     monkeypatch.setattr(table_files, "BATCH_BYTES", 700)
     monkeypatch.setattr(table_files, "SMALLEST_SHARE", 1)
     monkeypatch.setattr(table_input, "_SPOOL_MEMORY", 100)
     monkeypatch.setattr(layout, "_SAMPLE_ROWS", 20)
-    monkeypatch.setattr(survey, "_TILE_CELLS", 64)
+    monkeypatch.setattr(statistics, "_TILE_CELLS", 64)
     monkeypatch.setattr(raw, "_ROWS_PER_COUNT", 16)
     monkeypatch.setattr(matrix, "BLOCK_CELLS", 200)
     monkeypatch.setattr(exchange, "BLOCK_CELLS", 200)

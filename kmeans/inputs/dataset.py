@@ -18,8 +18,8 @@ from peermeans.kmeans.inputs.options import MOST_COLUMNS, InputOptions
 from peermeans.kmeans.inputs.preparation import Preparation
 from peermeans.kmeans.inputs.raw import Kept, Raw
 from peermeans.kmeans.inputs.screening import check_cells, drop_incomplete
+from peermeans.kmeans.inputs.statistics import deviations, measure
 from peermeans.kmeans.inputs.summary import Summary, summarize
-from peermeans.kmeans.inputs.survey import deviations, survey
 from peermeans.kmeans.rows import Block
 
 Labels: TypeAlias = Callable[[int, int], Ints]  # of a range of kept rows; collective, each peer naming its own range
@@ -41,7 +41,7 @@ class Dataset:
         self._raw, self.kept, self._dropped_cells = raw, Kept(raw.count), np.zeros(raw.width, np.int64)
         if rules.missing == "drop":
             self.kept, self._dropped_cells = drop_incomplete(peer, raw, need_direction)
-        self._found = survey(peer, raw, self.kept, find_zero_rows=need_direction, digest=digest)
+        self._found = measure(peer, raw, self.kept, find_zero_rows=need_direction, digest=digest)
         check_cells(peer, raw, self.kept, self._found, fill=rules.missing == "mean")
         self._complete = not self._found.missing[: raw.numbers.width].any()
         self.preparation = stored or self._learn(peer, options)

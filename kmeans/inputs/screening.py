@@ -8,7 +8,7 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.exchange import in_step, share_json
 from peermeans.kmeans.inputs.matrix import blocks
 from peermeans.kmeans.inputs.raw import Kept, Raw, blame
-from peermeans.kmeans.inputs.survey import Survey, zero_rows
+from peermeans.kmeans.inputs.statistics import Statistics, zero_rows
 from peermeans.kmeans.limits import LARGEST_VALUE, LARGEST_WEIGHT
 
 
@@ -43,8 +43,8 @@ def drop_incomplete(peer: Peer, raw: Raw, need_direction: bool) -> tuple[Kept, L
     return kept, missing
 
 
-def check_cells(peer: Peer, raw: Raw, kept: Kept, found: Survey, fill: bool) -> None:
-    """If the survey saw a cell that cannot be used, name the first such one. Collective."""
+def check_cells(peer: Peer, raw: Raw, kept: Kept, found: Statistics, fill: bool) -> None:
+    """If the statistics show a cell that cannot be used, name the first such one. Collective."""
     highest, may_lack = np.full(raw.width, LARGEST_VALUE), np.full(raw.width, fill)
     lowest = -highest
     if raw.weights.width:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from peermeans.kmeans.arrays import Longs
 from peermeans.kmeans.inputs.raw import Kept, Raw
-from peermeans.kmeans.inputs.survey import Survey
+from peermeans.kmeans.inputs.statistics import Statistics
 
 
 class ColumnSummary(NamedTuple):
@@ -29,7 +29,7 @@ class Summary:
     notes: tuple[str, ...]  # how the input was understood
 
 
-def summarize(raw: Raw, kept: Kept, found: Survey, dropped_cells: Longs) -> Summary:
+def summarize(raw: Raw, kept: Kept, found: Statistics, dropped_cells: Longs) -> Summary:
     chosen = raw.selection
     columns = [
         ColumnSummary(column.name, column.kind, used=False, note=chosen.reasons.get(index, ""))

@@ -22,7 +22,7 @@ _LANES = 256  # narrow rows are laid side by side up to this width, to fill the 
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Statistics:
     """Of the kept rows. `least`, `greatest` and `missing` cover numbers, levels and weights, side by side."""
 
     least: Doubles
@@ -34,7 +34,7 @@ class Survey:
     digest: int
 
 
-def survey(peer: Peer, raw: Raw, kept: Kept, *, find_zero_rows: bool, digest: bool) -> Survey:
+def measure(peer: Peer, raw: Raw, kept: Kept, *, find_zero_rows: bool, digest: bool) -> Statistics:
     width, tree = raw.numbers.width, _Tree()
     extremes, missing = np.full((2, raw.width), np.inf), np.zeros(raw.width, np.int64)  # least, and minus greatest
     hashes, zeros = 0, False
@@ -59,10 +59,10 @@ def survey(peer: Peer, raw: Raw, kept: Kept, *, find_zero_rows: bool, digest: bo
     with np.errstate(invalid="ignore", divide="ignore"):
         means = np.clip(total / weight, least[:width], greatest[:width])
     missing = shared["missing"].sum(axis=0)
-    return Survey(least, greatest, missing, means, weight, bool(shared["zeros"].any()), int(shared["hash"].sum()))
+    return Statistics(least, greatest, missing, means, weight, bool(shared["zeros"].any()), int(shared["hash"].sum()))
 
 
-def deviations(peer: Peer, raw: Raw, kept: Kept, found: Survey) -> Doubles:
+def deviations(peer: Peer, raw: Raw, kept: Kept, found: Statistics) -> Doubles:
     """Each numeric column's standard deviation over its values, as scikit-learn's StandardScaler has it; 1 for none."""
     width, tree = raw.numbers.width, _Tree()
     spread = found.greatest[:width] - found.least[:width]
