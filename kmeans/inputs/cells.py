@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 # In lower case. The second set could as well be levels of a category, so it counts only among numbers.
 NO_LEVEL = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "#na", "<na>", "n.a.", "n.a", "\\n", "nat"})
+NO_LEVEL |= {"#nv", "#n/b", "#n/d"}  # #N/A in other languages
 NO_NUMBER = NO_LEVEL | {"-", "--", "\u2013", "\u2014", ".", "..", "none", "nil", "missing", "-nan", "n/d", "#null!"}
 PADDING = " \t\r\n\0\u00a0\u202f\u200b\ufeff"
 FILLER = PADDING + ",;"  # a cell with nothing else is empty: spreadsheets leave stray separators

@@ -1,7 +1,7 @@
 """From a table's cells to numbers and levels."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,13 @@ class Strays(NamedTuple):
     total: int
     row: int  # the first one
     problem: str
+
+
+def cells_frame(rows: Sequence[Sequence[str]], names: Sequence[str]) -> pl.DataFrame:
+    """Rows of text, padded or cut to these columns."""
+    columns = zip_longest(*rows, names, fillvalue="")
+    cells = {name: column[:-1] for name, column in zip(names, columns, strict=False)}
+    return pl.DataFrame(cells, dict.fromkeys(names, pl.String)).select(pl.all().replace("", None))
 
 
 def to_numbers(batch: Batch, columns: Sequence[Column], dtype: np.dtype[Any]) -> tuple[Values, dict[str, Strays]]:

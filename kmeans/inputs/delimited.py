@@ -3,21 +3,21 @@
 import dataclasses
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice, zip_longest
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.cells import FILLER, Batch
-from peermeans.kmeans.inputs.header import is_marked_data
+from peermeans.kmeans.inputs.conversion import cells_frame
+from peermeans.kmeans.inputs.footer import cut_totals, find_end
 from peermeans.kmeans.inputs.layout import find_layout, unclear_mark
 from peermeans.kmeans.inputs.options import LONGEST_LINE, InputOptions
 from peermeans.kmeans.inputs.records import BLANKS, NEWLINE, QUOTE, QuotingError, Record, quoted, split, squeeze
 from peermeans.kmeans.inputs.sources import Piece, Source
 from peermeans.kmeans.inputs.text import Text
 
-_IDLE_LINE = re.compile(rb"\n(?:[ \t\r,;]*|#+ +[^\d\s.+-].*)(?=\n)")  # never a line that could be a row
 _THOUSANDS_OR_DECIMALS = re.compile(rb'(?m)(?:^|;)[ "]*(-?[1-9][0-9]{0,2}\.[0-9]{3})[ "\r]*(?:;|$)')
 _THREE_DIGITS = re.compile(rb"\.[0-9]{3}(?![0-9])")  # rules that out far more quickly
 _CELLS_PER_STEP = 1 << 17  # held as Python strings at a time
@@ -35,17 +35,27 @@ class TextTable:
             # Cells of text have decimal commas, so those that are numbers must be written out with them too.
             self._text = Text(source, options := dataclasses.replace(options, decimal=","))
             self._layout = find_layout(self._text, options, leads)
-        self.schema, self._batch_bytes = self._layout.schema, batch_bytes
-        self._names = [column.name for column in self.schema.columns]
+        text, schema, spelling = self._text, self._layout.schema, self._layout.spelling
+        self._names, self._batch_bytes = [column.name for column in schema.columns], batch_bytes
+        end = find_end(text, self._layout.start, spelling, len(self._names))
+        self._stop = end.stop
+        end = cut_totals(text, end, schema, spelling, lambda stop: self._batches(self._layout.start, stop, self._names))
+        self._stop, self.schema = end.stop, dataclasses.replace(schema, notes=[*schema.notes, *end.notes])
 
     def batches(self, piece: Piece, wanted: Collection[str] | None, numeric: Collection[str]) -> Iterator[Batch]:
+        if self._text.is_copy:  # a copy is never shared, and the piece does not measure it
+            return self._batches(self._layout.start, self._stop, numeric)
+        start, stop = self._boundary(piece.start, piece.start_quoted), self._boundary(piece.stop, piece.stop_quoted)
+        return self._batches(start, stop, numeric)
+
+    def _batches(self, start: int, stop: int, numeric: Collection[str]) -> Iterator[Batch]:
         floats = set() if self._layout.spelling.missing else self._layout.bare & set(numeric)
-        for offset, chunk in self._chunks(piece):
+        for offset, chunk in self._chunks(start, stop):
             self._check_mark(chunk, offset)
             # With decimal commas Polars still reads 1.234 as a fraction.
             tried = floats if floats and not (self._layout.spelling.decimal == "," and b"." in chunk) else set()
             frame, tidy = self._parse_regular(chunk, tried), chunk
-            if frame is None and len(tidy := _without_idle_lines(chunk)) < len(chunk):
+            if frame is None and len(tidy := _without_idle_lines(chunk, self._layout.spelling.separator)) < len(chunk):
                 frame = self._parse_regular(tidy, tried)
             if frame is None and tried and (frame := self._parse_regular(tidy, set())) is not None:
                 floats = set()  # the file has missing or dressed numbers, and its next chunk will too
@@ -54,7 +64,7 @@ class TextTable:
 
     def find(self, row: int) -> str | int:
         before = 0
-        for offset, chunk in self._chunks(Piece(0, self._text.size)):
+        for offset, chunk in self._chunks(self._layout.start, self._stop):
             frame = self._parse_regular(chunk, set())
             if frame is not None and before + frame.height <= row:
                 before += frame.height
@@ -72,11 +82,8 @@ class TextTable:
         if in_doubt and (found := _THOUSANDS_OR_DECIMALS.search(chunk)):
             raise unclear_mark(self._text.place(offset, chunk.count(b"\n", 0, found.start(1))), found[1].decode())
 
-    def _chunks(self, piece: Piece) -> Iterator[tuple[int, bytes]]:
+    def _chunks(self, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
         """Runs of whole records, with their offsets."""
-        start, stop = self._layout.start, self._layout.stop
-        if not self._text.is_copy:  # a copy is never shared, and the piece does not measure it
-            start, stop = self._boundary(piece.start, piece.start_quoted), self._boundary(piece.stop, piece.stop_quoted)
         while start < stop:
             end = min(self._boundary(start + self._batch_bytes, in_quotes=False), stop)
             chunk = self._text.read(start, end)
@@ -93,7 +100,7 @@ class TextTable:
 
     def _boundary(self, offset: int, in_quotes: bool) -> int:
         """The end of the record that holds an offset; or of the line, if a stray quote has upset the count."""
-        start, stop = self._layout.start, self._layout.stop
+        start, stop = self._layout.start, self._stop
         if not start < offset < stop:
             return min(max(offset, start), stop)
         for length in (1 << 14, LONGEST_LINE):
@@ -108,7 +115,7 @@ class TextTable:
 
     def _parse_regular(self, chunk: bytes, floats: Collection[str]) -> pl.DataFrame | None:
         separator, has_quotes = self._layout.spelling.separator.encode(), b'"' in chunk
-        if b"#" in chunk and (chunk.startswith(b"#") or b"\n#" in chunk):
+        if not self._layout.comments.only_rows and b"#" in chunk and (chunk.startswith(b"#") or b"\n#" in chunk):
             return None
         if has_quotes and separator + b' "' in chunk:
             return None
@@ -132,16 +139,18 @@ class TextTable:
     def _parse_irregular(self, chunk: bytes, offset: int) -> Iterator[pl.DataFrame]:
         rows = (record.cells for record in self._rows(chunk, offset))
         while block := list(islice(rows, max(1, _CELLS_PER_STEP // len(self._names)))):
-            columns = list(zip_longest(*block, [""] * len(self._names), fillvalue=""))
-            cells = {name: column[:-1] for name, column in zip(self._names, columns, strict=False)}
-            yield pl.DataFrame(cells, dict.fromkeys(self._names, pl.String)).select(pl.all().replace("", None))
+            yield cells_frame(block, self._names)
 
     def _rows(self, chunk: bytes, offset: int) -> Iterator[Record]:
-        width, text_first = len(self._names), self.schema.columns[0].kind != "number"
         try:
             for record in split(self._text.decode(chunk, offset), self._layout.spelling.separator):
-                if not record.blank and (not record.marked or is_marked_data(record, width, text_first)):
-                    yield record if len(record.cells) == width else self._mend(record, offset)
+                if (is_row := self._layout.comments.is_row(record) if record.marked else not record.blank) is None:
+                    raise InputError(
+                        f"{self._text.place(offset, record.line)} starts with {record.cells[0][:30]!r} and could be a "
+                        "row or a comment; put that cell in quotes, or delete the line"
+                    )
+                if is_row:
+                    yield record if len(record.cells) == len(self._names) else self._mend(record, offset)
         except QuotingError as error:
             raise self._text.badly_quoted(offset, error.args[0]) from None
 
@@ -162,12 +171,13 @@ class TextTable:
         )
 
 
-def _without_idle_lines(chunk: bytes) -> bytes:
+def _without_idle_lines(chunk: bytes, separator: str) -> bytes:
     """Take out blank lines and plain comments, unless one of them could be part of a quoted cell."""
     data = np.frombuffer(chunk, np.uint8)
     if b'"' in chunk and (quoted(data) & (data == NEWLINE)).any():
         return chunk
-    return _IDLE_LINE.sub(b"", b"\n" + chunk)[1:]
+    remark = "." if separator == BLANKS else f"[^\n{re.escape(separator)}]"  # never a line that could be a row
+    return re.sub(rf"\n(?:[ \t\r,;]*|#+ +(?![\d\s.+-]){remark}*)(?=\n)".encode(), b"", b"\n" + chunk)[1:]
 
 
 def _has_blank_row(frame: pl.DataFrame, floats: Collection[str]) -> bool:

@@ -7,8 +7,9 @@ from itertools import pairwise, takewhile
 
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.cells import FILLER, Spelling
+from peermeans.kmeans.inputs.comments import Comments
 from peermeans.kmeans.inputs.options import InputOptions
-from peermeans.kmeans.inputs.records import Record
+from peermeans.kmeans.inputs.records import BLANKS, Record
 
 _ROWS_TO_JUDGE = 100
 _YEARS = range(1900, 2101)
@@ -24,9 +25,19 @@ class Sample:
         self, records: list[Record], spelling: Spelling, options: InputOptions, place: Callable[[int], str]
     ) -> None:
         self.records, self.spelling, self.options, self.place = records, spelling, options, place
-        self.rows = [record for record in records if not (record.blank or record.marked)]
-        judged = self.rows[:_ROWS_TO_JUDGE]
-        counted = [row for row in judged if any(map(spelling.is_number, row.cells))] or judged
+        marked = [record for record in records if record.marked]
+        plain = [record for record in records if not (record.blank or record.marked)]
+        self._measure(plain or marked)
+        self.comments = Comments(self.width, 0 not in self.numeric, spelling.separator == BLANKS).learn(marked)
+        top = plain[0].line if plain else -1  # what is marked above that may be details of an export
+        unmarked = [record for record in marked if record.line > top and self.comments.is_row(record)]
+        self.rows = sorted(plain + unmarked)
+        if unmarked:
+            self._measure(self.rows)
+
+    def _measure(self, rows: list[Record]) -> None:
+        judged = rows[:_ROWS_TO_JUDGE]
+        counted = [row for row in judged if any(map(self.spelling.is_number, row.cells))] or judged
         self.width = Counter(len(row.cells) for row in counted).most_common(1)[0][0]
         table = zip(*(row.cells for row in counted if len(row.cells) == self.width), strict=True)
         self.numeric = [at for at, cells in enumerate(table) if (n := self.count(cells))[0] and n[0] >= n[1]]
@@ -55,7 +66,7 @@ def find_header(sample: Sample) -> tuple[list[str], int, list[str]]:
         return _fit_names(sample, header, rows[at + 1 + goes_on :]), line, notes
     titles = 0 if options.skip_lines is not None else len([*takewhile(lambda row: _is_title(sample, row), rows[:-1])])
     first = sample.records.index(rows[titles])
-    while first and is_marked_data(sample.records[first - 1], sample.width, 0 not in sample.numeric):
+    while first and (above := sample.records[first - 1]).marked and sample.comments.is_row(above) is not False:
         first -= 1
     names = _commented_names(sample, sample.records[first - 1]) if first and options.header is not False else []
     return names, sample.records[first].line, _title_notes(titles)
@@ -78,17 +89,6 @@ def _names_index(rows: list[Record]) -> bool:
     if len(header) < 2 or count == 0 or any(names[count:]):
         return False
     return all(len(row) == len(names) > count and not any(row[1:count]) and all(row[count:]) for row in header)
-
-
-def is_marked_data(record: Record, width: int, text_first: bool) -> bool:
-    """A row may start with a color, a tag or a lone # in a text column, or with the #### of a cell too narrow."""
-    if not len(record.cells) == width > 1:
-        return False
-    first, *rest = map(str.strip, record.cells)
-    numbers = [*map(Spelling().is_number, rest)]
-    if not first.strip("#"):
-        return (text_first or len(first) > 2) and all(numbers)
-    return text_first and bool(re.match(r"#[^\s#]", first)) and any(numbers)
 
 
 def _header_row(sample: Sample) -> Record | None:

@@ -5,29 +5,24 @@ from collections import Counter
 from dataclasses import dataclass
 
 from peermeans.kmeans.errors import InputError
-from peermeans.kmeans.inputs.cells import FILLER, PADDING, WITH_COMMA, WITH_POINT, Spelling
+from peermeans.kmeans.inputs.cells import FILLER, WITH_COMMA, WITH_POINT, Spelling
 from peermeans.kmeans.inputs.columns import Schema, distinct_names
+from peermeans.kmeans.inputs.comments import Comments
 from peermeans.kmeans.inputs.header import Sample, find_header
 from peermeans.kmeans.inputs.kinds import classify
 from peermeans.kmeans.inputs.options import LONGEST_LINE, InputOptions
-from peermeans.kmeans.inputs.records import BLANKS, QuotingError, Record, split, squeeze
 from peermeans.kmeans.inputs.separator import SEPARATORS, find_separator, first_records
 from peermeans.kmeans.inputs.text import Text
 
 _SAMPLE_BYTES, _SAMPLE_ROWS, _FEWEST_ROWS = 1 << 17, 1000, 30
-_TOTAL = re.compile(
-    r"((grand|overall) )?(total(s|e|e complessivo| g[eé]n[eé]ral| geral)?|(eind)?totaal|sum|summe|gesamt(ergebnis)?"
-    r"|(общий )?итого?|[合総]計|[合总]计):?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
 class Layout:
     schema: Schema
     spelling: Spelling
-    start: int  # the offsets between which the rows lie
-    stop: int
+    comments: Comments
+    start: int  # the offset of the first row
     fewest_cells: int  # in a row; any further columns are nameless and empty
     bare: frozenset[str]  # the columns whose first rows hold only numbers that need no tidying
 
@@ -40,9 +35,11 @@ def find_layout(text: Text, options: InputOptions, with_kinds: bool) -> Layout:
     # Beyond the first few, rows tell only the kinds of column, and whether commas stand inside numbers.
     thorough = with_kinds or separator == ";" or (b'"' if separator == "," else b",") in head
     records = first_records(text, head, begin, separator, _SAMPLE_ROWS if thorough else min(_SAMPLE_ROWS, 128))
-    if all(record.blank or record.marked for record in records):
+    if all(record.blank for record in records):
         raise InputError(f"{text.name} is empty" if not head.strip() else f"{text.name} has no rows")
-    sample = Sample(records, spelling, options, lambda line: text.place(begin, line))
+    sample = Sample(records, spelling._replace(separator=separator), options, lambda line: text.place(begin, line))
+    if not sample.rows:
+        raise InputError(f"{text.name} has no rows, only comments")
     header, first_line, skipped = find_header(sample)
     rows = [record for record in sample.rows if record.line >= first_line]
     names = distinct_names([cell if cell.strip(FILLER) else "" for cell in header or [""] * sample.width])
@@ -56,18 +53,16 @@ def find_layout(text: Text, options: InputOptions, with_kinds: bool) -> Layout:
     pattern = re.compile(f"(?:[-+0-9eE{spelling.decimal or '.'}]*[0-9])?")
     bare = frozenset(name for name, own in numeric.items() if all(map(pattern.fullmatch, own)))
     start = begin + len(head) - len(head.split(b"\n", first_line)[-1]) if head.count(b"\n") >= first_line else text.size
-    stop, footer = _find_end(text, start, separator, spelling, len(names))
     notes = [
         *text.notes,
         *([f"separated by {SEPARATORS.get(separator, repr(separator))}"] * (len(names) > 1 and not text.is_sheet)),
         *(["decimal commas"] * (spelling.decimal == ",")),
         *(["no header"] * (not header)),
         *skipped,
-        *footer,
     ]
     needed = [at + 1 for at, column in enumerate(columns) if not (column.nameless and column.kind == "empty")]
     schema = Schema(text.name, columns, bool(header), notes)
-    return Layout(schema, spelling, start, stop, max(needed, default=1), bare)
+    return Layout(schema, spelling, sample.comments, start, max(needed, default=1), bare)
 
 
 def _skip(text: Text, lines: int) -> int:
@@ -84,7 +79,7 @@ def _head(text: Text, begin: int) -> bytes:
     length = _SAMPLE_BYTES
     while begin + length < text.size:
         head = text.read(begin, begin + length)
-        filled = len(re.findall(rb"(?m)^[^#\r\n].*\n", head))
+        filled = len(re.findall(rb"(?m)^(?:[^#\r\n]|#[^\s#]).*\n", head))
         if filled >= _FEWEST_ROWS or (length > LONGEST_LINE // 2 and filled >= 2) or length > 2 * LONGEST_LINE:
             if not filled and b"\n" not in head[-LONGEST_LINE:]:
                 raise text.too_long(begin + head.rfind(b"\n") + 1)
@@ -107,10 +102,24 @@ def _find_decimal(name: str, numeric: dict[str, list[str]], separator: str) -> s
             elif point or comma:
                 votes["." if point else ","] += 1
     if votes:
-        return votes.most_common(1)[0][0]
+        if (decimal := votes.most_common(1)[0][0]) == ",":
+            _refuse_thousands(name, numeric)
+        return decimal
     if doubt := doubts.get(",") or (doubts.get(".") if separator == ";" else None):
         raise unclear_mark(f"{name}, column {doubt[0]!r}", doubt[1])
     return ""
+
+
+def _refuse_thousands(name: str, numeric: dict[str, list[str]]) -> None:
+    """No format of decimals writes both 1,360 and 980, so such a column was pasted in from elsewhere."""
+    for column, cells in numeric.items():
+        commas = [cell for cell in cells if "," in cell]
+        padded = next((cell for cell in commas if cell.endswith("0")), None)
+        if padded and all(map(WITH_POINT.match, commas)) and len({c for c in cells if c.isdecimal()} - {"0"}) > 1:
+            raise InputError(
+                f"{name}, column {column!r}: {padded!r} looks like thousands, but other columns have decimal commas; "
+                "take the commas out of this column, or give --decimal , if they are decimal too"
+            )
 
 
 def unclear_mark(place: str, cell: str) -> InputError:
@@ -118,37 +127,3 @@ def unclear_mark(place: str, cell: str) -> InputError:
         f"{place}: {cell!r} could have decimals or thousands; "
         "give the file's decimal mark as --decimal . or --decimal ,"
     )
-
-
-def _find_end(text: Text, start: int, separator: str, spelling: Spelling, width: int) -> tuple[int, list[str]]:
-    """Where the rows end: before empty rows, before notes below an empty row, and before a row of totals."""
-    begin = max(start, text.size - (1 << 15))
-    tail = text.read(begin, text.size).splitlines(keepends=True)[begin > start :]
-    stop = offset = text.size
-    notes: list[str] = []
-    pending: list[str] = []  # lines that are notes if an empty row stands above them
-    for line in reversed(tail):
-        offset -= len(line)
-        try:
-            record = next(split((squeeze(line) if separator == BLANKS else line).decode(), separator), Record(0, []))
-        except (QuotingError, UnicodeError):
-            break
-        filled = [cell.strip(PADDING) for cell in record.cells if cell.strip(FILLER)]
-        if line.count(b'"') % 2 or offset <= start or (width == 1 and not record.blank):
-            break
-        is_frame = record.is_rule and stop == offset + len(line) and b"+-" in line
-        if record.blank or is_frame or record.is_row_count:
-            stop, notes, pending = offset, notes + pending, []
-        elif len(filled) == 1 and not spelling.is_number(filled[0]) and not spelling.is_missing(filled[0]):
-            pending += [] if record.marked else [f"the note {filled[0][:30]!r} at the end is left out"]
-        else:
-            if filled and not pending and _TOTAL.fullmatch(filled[0]) and not _recurs(text, start, offset, filled[0]):
-                stop, notes = offset, [*notes, f"the last row, {filled[0]!r}, is left out"]
-            break
-    return stop, notes
-
-
-def _recurs(text: Text, start: int, stop: int, word: str) -> bool:
-    """Whether rows shortly above start with this word too, as with the level "Total" of a statistical table."""
-    above = b"\n" + text.read(max(start, stop - _SAMPLE_BYTES), stop)
-    return bool(re.search(rb'\n[ ,;\t"]*' + re.escape(word.encode()) + rb'"?[,;|\t]', above))

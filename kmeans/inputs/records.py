@@ -16,7 +16,7 @@ from peermeans.kmeans.inputs.storage import Bytes
 BLANKS = " "  # as a separator: any run of spaces and tabs
 QUOTE, NEWLINE = ord('"'), ord("\n")
 
-_COMMENT = re.compile(r"[ \t]*#(?!N/?A\b|[A-Z]+(/0)?[!?])")  # but for a spreadsheet's errors, such as #N/A
+_COMMENT = re.compile(r"[ \t]*#(?!N/?[AV]\b|N/[BD]\b|[¡¿]?[A-Z]+(/0)?[!?])")  # but for a spreadsheet's errors
 _ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")
 _RULE = re.compile(r"(?=.*[-=]{3})[-=+:|,; \t]*")
 

@@ -41,7 +41,8 @@ class _Reading:
     """The first rows as one separator splits them."""
 
     def __init__(self, records: list[Record], spelling: Spelling) -> None:
-        self.rows = [record.cells for record in records if not (record.blank or record.marked)]
+        filled = [record for record in records if not record.blank]
+        self.rows = [record.cells for record in filled if not record.marked] or [record.cells for record in filled]
         numbers = [[cell for cell in row if spelling.is_number(cell)] for row in self.rows]
         numeric = [row for row, found in zip(self.rows, numbers, strict=True) if found]
         self.widths = Counter(map(len, numeric or self.rows or [[""]]))

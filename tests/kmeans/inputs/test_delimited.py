@@ -16,6 +16,8 @@ import pytest
 import xlsxwriter
 from tables import cut_small, read, refusal, write
 
+from peermeans.kmeans.inputs import table_files
+
 CLEAN = "name,x,y\na,1.5,2\nb,-3.25,4\nc,5,6000\n"
 VALUES = [[1.5, 2], [-3.25, 4], [5, 6000]]
 SAME = {
@@ -58,11 +60,25 @@ SAME = {
     "comments": "# it's 5\" long\n" + CLEAN.replace("b,", "# b,7,7\nb,") + "# end\n",
     "commented header": "# " + CLEAN,
     "rows that start with #": CLEAN.replace("\na,", "\n#ff0000,").replace("\nb,", "\n#N/A,"),
+    "only rows that start with #": "name,x,y\n#1042,1.5,2\n# 1043,-3.25,4\n#1044,5,6000\n",
+    "colors below a comment": "# colors\nname,x,y\n#ff0000,1.5,2\n#00ff00,-3.25,4\n#0000ff,5,6000\n# end\n",
+    "a row of numbers commented out": "x,y\n1.5,2\n#7.5,7\n-3.25,4\n# 8,8\n5,6000\n",
+    "a whole number commented out": "x y\n1.5 2\n#7 7\n-3.25 4\n5 6000\n",
     "empty rows": CLEAN.replace("b,", "\n,,\n   \nb,") + ",,\n\n",
     "last separator": CLEAN.replace("\n", ",\n"),
     "last separator in rows only": CLEAN.replace("\n", ",\n").replace("y,", "y"),
     "last separator in the header only": CLEAN.replace("y", "y,"),
     "totals": CLEAN + "Total,3.25,6006\n",
+    "pandas margins": CLEAN + "All,0.5,77\n",
+    "totals in any language": CLEAN + "Yhteensä,3.25,6006\n",
+    "means in any language": CLEAN + "Keskiarvo,1.083,2002.0\n",
+    "sums and means": CLEAN + "\nRazem,3.25,6006\nŚrednia,1.0833333333333333,2002\nMax,5,6000\n",
+    "a sum with no name": CLEAN + ",3.25,6006\n",
+    "a sum beside a mean": "x,y\n1.5,2\n-3.25,4\n5,6000\n1.083,6006\n",
+    "a total under the IDs": "id,x,y\n1,1.5,2\n2,-3.25,4\n3,5,6000\nToplam,3.25,6006\n",
+    "statistics": CLEAN + "Min,-3.25,2\nMax,5,6000\nStd Dev,4.14,3462\n",
+    "Max above the total": CLEAN.replace("c,", "Max,") + "Total,3.25,6006\n",
+    "Max at the end": CLEAN.replace("c,", "Max,"),
     "footnote": CLEAN + ",,\nSource: a survey,,\n",
     "totals of a pivot table": CLEAN + "Gesamtergebnis,3.25,6006\n",
     "accounting": 'name,x,y\na, $1.50 , $ 2.00 \nb, $(3.25), $ 4.00 \nc, $   5.00 ," $ 6,000.00 "\n',
@@ -110,6 +126,12 @@ def test_a_form_gives_the_clean_numbers(tmp_path, form):
         ("1 2 # a remark\n3 4\n5 6\n", [[1, 2], [3, 4], [5, 6]]),
         ("NA,NA\n1,2\n3,6\n", [[2, 4], [1, 2], [3, 6]]),
         ("#N/A,4\n1,2\n3,6\n", [[2, 4], [1, 2], [3, 6]]),
+        ("#1042,3.5,7\n#1043,4.5,8\n", [[3.5, 7], [4.5, 8]]),
+        ("tag,x\n#a,1\n#b,\nc,3\n", [[1], [2], [3]]),
+        ("x;y\n1,5;2\n#NV;3\n2,5;4\n", [[1.5, 2], [2, 3], [2.5, 4]]),
+        ("x;y\n1,5;1,360\n2,5;2,125\n3,5;-999\n", [[1.5, 1.36], [2.5, 2.125], [3.5, -999]]),
+        ("x,y\n-1,-1\n1,1\n-1,1\n1,-1\n0.0,0.0\n", [[-1, -1], [1, 1], [-1, 1], [1, -1], [0, 0]]),
+        ("x\n1\n2\n3\n6\n", [[1], [2], [3], [6]]),
         ("x,y\n $-   ,1\n $2.00 , -   € \n", [[0, 1], [2, 0]]),
         ("sex,x\nMale,1\nTotal,3\nMale,2\nTotal,5\n", [[1], [3], [2], [5]]),
         ("name,x,y\na,,\nb,1,2\n", [[1, 2], [1, 2]]),
@@ -141,6 +163,12 @@ def test_spellings_of_a_missing_value(tmp_path, word):
         ("x,y\n1,low\n2,low\n3,low\n4,1\n5,2\n", "line 2, column 'y': 'low'"),
         ('t,x\n"a\nb",1\nc,inf\n', "line 4, column 'x': infinity"),
         ("x,y\n1,2\n#####,3\n4,5\n", "line 3, column 'x': '#####'"),
+        ("order,x\n1041,1\n#1042,3.5\n1043,2\n", "line 3 starts with '#1042' and could be a row or a comment"),
+        ("#1042,3.5\n1043,2\n1044,3\n", "line 1 starts with '#1042'"),
+        ("name,x\na,1\n# of rooms,3.5\nb,2\n", "line 3 starts with '# of rooms'"),
+        ("tag,x,y\n#a,1,2\n#b,3\n#c,5,6\n", "line 3 has 2 cells"),
+        ("# a remark\n# another\n", "only comments"),
+        ("x;y\n1,5;1,360\n2,5;980\n3,5;75\n", "column 'y': '1,360' looks like thousands"),
         ("x,y\n<0.5,1\n<0.5,2\n<0.1,3\n0.7,4\n", "line 2, column 'x': '<0.5'"),
         ("x,y\n1,2\n3,4\n---,---\n5,6\n", "line 4, column 'x': '---'"),
         ('{"x": 1, "y": 2}\n{"x": 3, "y": 4}\n', "is JSON"),
@@ -223,6 +251,25 @@ def test_any_split_of_a_messy_file_gives_its_rows(tmp_path, monkeypatch, seed):
     tables = [read(path, peers=peers) for peers in (1, 2 + seed)]
     assert all(np.array_equal(table.values, values) for table in tables)
     assert tables[0].dataset.fingerprint == tables[1].dataset.fingerprint
+
+
+@pytest.mark.parametrize("peers", [1, 3])
+def test_the_total_of_a_long_table_is_found_by_its_numbers(tmp_path, monkeypatch, peers):
+    monkeypatch.setattr(table_files, "SMALLEST_SHARE", 1)
+    values = np.random.default_rng(0).random((20_000, 2)) * 100
+    rows = "name,x,y\n" + "".join(f"a,{x:.2f},{y:.2f}\n" for x, y in values)
+    x, y = values.sum(axis=0)
+    table = read(write(tmp_path, f"{rows}Összesen,{x:.2f},{y:.2f}\n"), peers=peers)
+    assert len(table.values) == 20_000 and "totals at the end are left out: 'Összesen'" in table.dataset.summary.notes
+    assert len(read(write(tmp_path, f"{rows}A giant,{x + 50:.2f},{y - 50:.2f}\n"), peers=peers).values) == 20_001
+
+
+def test_no_row_of_an_ordinary_table_passes_for_a_total(tmp_path):
+    draw = np.random.default_rng(0)
+    for _ in range(60):
+        values = draw.integers(0, draw.choice([2, 6, 100]), (draw.integers(2, 30), draw.integers(1, 6)))
+        lines = [",".join(map(str, ["a", *row])) for row in ["vwxyz"[: values.shape[1]], *values]]
+        assert np.array_equal(read(write(tmp_path, "\n".join(lines))).values, values)
 
 
 def test_what_only_the_last_peer_reads(tmp_path, monkeypatch):

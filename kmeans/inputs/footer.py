@@ -1,0 +1,146 @@
+"""Telling the last rows of a table from the notes and totals below them."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from peermeans.kmeans.arrays import Doubles
+from peermeans.kmeans.inputs.cells import FILLER, PADDING, Batch, Spelling
+from peermeans.kmeans.inputs.columns import Schema
+from peermeans.kmeans.inputs.conversion import cells_frame, to_numbers
+from peermeans.kmeans.inputs.records import BLANKS, QuotingError, Record, split, squeeze
+from peermeans.kmeans.inputs.text import Text
+
+_TAIL_BYTES, _LAST_ROWS, _MOST_TOTALS = 1 << 15, 24, 8
+_SMALL_BYTES = 1 << 18  # a larger table is added up only if one of its last rows stands out
+_RARE = 1e-4  # a chance that is not put down to chance
+# These need no proof, and may have none: a pivot table averages the rows behind it, not those that it shows.
+_TOTAL = re.compile(
+    r"(?i)((grand|overall) )?(total(s|e|e complessivo| g[eé]n[eé]ral| geral)?|(eind)?totaal|sum|summe|gesamt(ergebnis)?"
+    r"|(общий )?итого?|[合総]計|[合总]计|\(?all\)?|overall"
+    r"|average|avg|mean|mittelwert|durchschnitt|moyenne|promedio)[.:]?"
+)
+# One of these alone could be somebody's name.
+_STATISTIC = re.compile(r"(?i)(m(in|ax)(imum)?|median|count|n|sd|st(d|d?\.? ?dev)|standard deviation|var(iance)?)[.:]?")
+
+
+class Line(NamedTuple):
+    offset: int
+    cells: list[str]
+    label: str  # its first filled cell
+
+
+class End(NamedTuple):
+    stop: int  # the offset where the rows end
+    notes: list[str]
+    last: Sequence[Line] = ()  # some rows above that, from the bottom up; never the table's first
+
+
+def find_end(text: Text, start: int, spelling: Spelling, width: int) -> End:
+    """Before empty rows, and before notes below an empty row."""
+    begin = max(start, text.size - _TAIL_BYTES)
+    stop = offset = text.size
+    notes: list[str] = []
+    pending: list[str] = []  # lines that are notes if an empty row stands above them
+    last: list[Line] = []
+    for line in reversed(text.read(begin, text.size).splitlines(keepends=True)[1:]):
+        offset -= len(line)
+        try:
+            tidy = squeeze(line) if spelling.separator == BLANKS else line
+            record = next(split(tidy.decode(), spelling.separator), Record(0, []))
+        except (QuotingError, UnicodeError):
+            break
+        filled = [cell.strip(PADDING) for cell in record.cells if cell.strip(FILLER)]
+        is_frame = record.is_rule and stop == offset + len(line) and b"+-" in line
+        is_note = len(filled) == 1 < width and not (spelling.is_number(filled[0]) or spelling.is_missing(filled[0]))
+        if line.count(b'"') % 2 or len(last) == _LAST_ROWS:
+            break
+        if record.blank or is_frame or record.is_row_count:
+            if not last:
+                stop, notes, pending = offset, notes + pending, []
+        elif is_note and not last:
+            pending += [] if record.marked else [f"the note {filled[0][:30]!r} at the end is left out"]
+        elif pending or record.marked or not filled:
+            break
+        else:
+            last.append(Line(offset, record.cells, filled[0]))
+    return End(stop, notes, last)
+
+
+def cut_totals(
+    text: Text, end: End, schema: Schema, spelling: Spelling, rows_before: Callable[[int], Iterator[Batch]]
+) -> End:
+    """Leave out last rows that are called totals, or that hold the sums or means of the rows before an offset."""
+    columns = [column for column in schema.columns if column.kind == "number"]
+    named = len([*takewhile(lambda line: _is_named(text, line), end.last[:_MOST_TOTALS])])
+    count = named if named > 1 or (named and _TOTAL.fullmatch(end.last[0].label)) else 0
+    if columns and end.last and (schema.named or len(columns) < len(schema.columns)):
+
+        def numbers(batch: Batch) -> Doubles:
+            return to_numbers(batch, columns, np.dtype(np.float64))[0]
+
+        names = [column.name for column in schema.columns]
+        last = numbers(Batch(cells_frame([line.cells for line in end.last], names), spelling))
+        suspects = min(named + 2, len(last))
+        if text.size <= _SMALL_BYTES or (not count and _stands_out(last[:suspects], last[suspects:])):
+            above = map(numbers, rows_before(end.last[suspects - 1].offset))
+            count = _count_totals(last[:suspects], named, above) or count
+    if not count:
+        return end
+    labels = ", ".join(repr(line.label[:30]) for line in reversed(end.last[:count]))
+    return End(end.last[count - 1].offset, [*end.notes, f"totals at the end are left out: {labels}"])
+
+
+def _is_named(text: Text, line: Line) -> bool:
+    """Not if rows shortly above start with its word too, as with the level "Total" of a statistical table."""
+    if not (_TOTAL.fullmatch(line.label) or _STATISTIC.fullmatch(line.label)):
+        return False
+    above = text.read(max(0, line.offset - 4 * _TAIL_BYTES), line.offset)
+    return not re.search(rb'\n[ ,;\t"]*' + re.escape(line.label.encode()) + rb'"?[,;|\t]', above)
+
+
+def _stands_out(suspects: Doubles, others: Doubles) -> bool:
+    large = np.abs(suspects) / 3 > np.fmax.reduce(np.abs(others), initial=0)
+    return len(others) > 0 and bool((2 * large.sum(axis=1) >= np.isfinite(suspects).sum(axis=1).clip(1)).any())
+
+
+@np.errstate(all="ignore")
+def _count_totals(suspects: Doubles, named: int, above: Iterator[Doubles]) -> int:
+    """How many of the suspects, from the bottom up, sum up all rows above them. The first `named` may hold anything."""
+    sums, counts, usual = np.zeros(suspects.shape[1]), np.zeros(suspects.shape[1]), suspects[:0]
+    for values in above:
+        sums, counts = sums + np.nansum(values, axis=0), counts + np.isfinite(values).sum(axis=0)
+        usual = np.vstack([usual, values[:: len(values) // 50 + 1]])[-100:]
+    for count in range(len(suspects), 0, -1):
+        if all(_chance(row, sums, counts, usual) < _RARE for row in suspects[min(named, count - 1) : count]):
+            return count
+        row = suspects[count - 1]
+        sums, counts = sums + np.nan_to_num(row), counts + np.isfinite(row)
+        usual = np.vstack([usual, row])
+    return 0
+
+
+def _chance(row: Doubles, sums: Doubles, counts: Doubles, usual: Doubles) -> float:
+    """Roughly how likely a row like the `usual` ones is to come this near to the sum or mean of each column."""
+    if len(usual) < 3:
+        return 1.0
+    unit, spread = _last_digits(row), np.sort(np.nan_to_num(np.abs(usual - row)), axis=0)[len(usual) // 2]
+    off_sum, off_mean = np.abs(row - sums), np.abs(row - sums / counts)
+    as_sum, as_mean = (np.maximum(unit, 2 * miss) / spread for miss in (off_sum, off_mean))
+    as_sum /= np.where(np.abs(row) > 1.5 * np.fmax.reduce(np.abs(usual)), counts**2, 1)  # few rows tower above all
+    # Columns that go together meet their means together, so a mean with no extra digit counts half.
+    as_mean **= np.where(unit < np.fmin.reduce(_last_digits(usual)) / 2, 1, 0.5)
+    fits = [off_sum <= unit * np.sqrt(counts), off_mean <= unit * 0.6]  # the rows above may have been rounded too
+    chances = np.select(fits, np.fmin(1, [as_sum, as_mean]), len(row))  # a misfit could be any of the columns
+    return float(np.exp(np.log(chances[np.isfinite(row) & ((row != 0) | (chances > 1))]).sum()))
+
+
+def _last_digits(values: Doubles) -> Doubles:
+    """What each value's last decimal place is worth."""
+    places = 10.0 ** -np.arange(10)
+    scaled = values[..., None] / places
+    worth = np.where(np.abs(scaled - np.rint(scaled)) < 1e-6, places, 0).max(axis=-1)
+    return np.maximum(worth, 1e-9 * np.abs(values))
