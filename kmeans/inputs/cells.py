@@ -13,8 +13,13 @@ NO_NUMBER = NO_LEVEL | {"-", "--", "\u2013", "\u2014", ".", "..", "none", "nil",
 PADDING = " \t\r\n\0\u00a0\u202f\u200b\ufeff"
 FILLER = PADDING + ",;"  # a cell with nothing else is empty: spreadsheets leave stray separators
 
-_SPACE, _CURRENCY, _MINUS = "[ \u00a0\u202f\u2009]?", "(?:[A-Z]{0,2}\\$|[€£¥₹₩₽])", "\\-\u2212\u2013"
+_CURRENCY = "(?:[A-Z]{0,2}\\$|[€£¥₹₩₽₺₪₫₴₱฿]|USD|EUR|GBP|CHF|zł|Kč|kr\\.?)"
+_SPACE, _MINUS = "[ \u00a0\u202f\u2009]?", "\\-\u2212\u2013"
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+TOTAL = re.compile(
+    r"(?i)((grand|overall) )?(total(s|e|e complessivo| g[eé]n[eé]ral| geral)?|(eind)?totaal|sum|summe|gesamt"
+    r"|(gesamt)?ergebnis|(общий )?итого?|[合総]計|[合总]计):?"
+)
 MINUS = f"^[^0-9]*[({_MINUS}]|-$"
 NO_MONEY = re.compile(f"^(?:{_CURRENCY} *-|- *{_CURRENCY})$")  # 0 in a spreadsheet's accounting format
 

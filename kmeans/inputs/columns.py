@@ -15,8 +15,9 @@ from peermeans.kmeans.inputs.options import MOST_COLUMNS, InputOptions
 from peermeans.kmeans.inputs.preparation import Preparation, unnamed
 
 _ID_NAME = re.compile(
-    r"(.* )?(id|uid|uuid|guid|key|no|nr|number|identifier)|id .*|#|index|idx|row|row ?(names?|num)|unnamed \d+"
-    r"|index level \d+|(user|customer|cust|client|item|product|order|row|record|doc|patient|sample|object|student)id"
+    r"(.* )?(id|uid|uuid|guid|key|no|nr|number|identifier)|id .*|#|index|idx|row|row ?(names?|num)|unnamed[ \d]+"
+    r"|index level \d+|level 0"
+    r"|(user|customer|cust|client|item|product|order|row|record|doc|patient|sample|object|student)id"
 )
 
 
@@ -33,7 +34,8 @@ class Column(NamedTuple):
     @property
     def named_like_id(self) -> bool:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name)
-        return self.nameless or bool(_ID_NAME.fullmatch(" ".join(re.findall(r"[^\W_]+|#", words)).casefold()))
+        blank = self.nameless or self.name == "...1"  # as R's readr names a blank
+        return blank or bool(_ID_NAME.fullmatch(" ".join(re.findall(r"[^\W_]+|#", words)).casefold()))
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def to_numbers(batch: Batch, columns: Sequence[Column], dtype: np.dtype[Any]) ->
             frame = frame.with_columns(parsed.slice(at * len(frame), len(frame)).alias(n) for at, n in enumerate(words))
             places, firsts, totals = np.unique(stray_cells // len(frame), return_index=True, return_counts=True)
             for at, row, total in zip(places, stray_cells[firsts] % len(frame), totals, strict=True):
-                strays[words[at]] = Strays(int(total), int(row), _complain(texts[at][int(row)], batch.spelling))
+                strays[words[at]] = Strays(int(total), int(row), _complain(texts[at], int(row), batch.spelling))
         parts.append((frame if set(frame.dtypes) == {target} else frame.cast(target)).to_numpy(order="c"))
     values = parts[0] if len(parts) == 1 else np.hstack([np.empty((batch.frame.height, 0), dtype), *parts])
     return values, strays
@@ -129,7 +129,10 @@ def _parse(cells: pl.Series, spelling: Spelling) -> tuple[pl.Series, Values]:
     return values, rest.filter(pl.col("value").is_null())["place"].to_numpy().astype(np.int64)
 
 
-def _complain(cell: str, spelling: Spelling) -> str:
+def _complain(cells: pl.Series, row: int, spelling: Spelling) -> str:
+    cell = cells[row]
+    if cell.strip(PADDING) == cells.name:
+        return "the header stands here again, as if files were joined; delete this line, or give the files one by one"
     shown = repr(cell if len(cell) <= 40 else cell[:40] + "...")
     if spelling.is_number(cell.strip(PADDING)) and ("," in cell or "." in cell):
         return f"{shown} is not a number with the decimal mark {spelling.decimal or '.'!r}; --decimal sets the mark"

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from peermeans.kmeans.arrays import Doubles
-from peermeans.kmeans.inputs.cells import FILLER, PADDING, Batch, Spelling
+from peermeans.kmeans.errors import InputError
+from peermeans.kmeans.inputs.cells import FILLER, PADDING, TOTAL, Batch, Spelling
 from peermeans.kmeans.inputs.columns import Schema
 from peermeans.kmeans.inputs.conversion import cells_frame, to_numbers
 from peermeans.kmeans.inputs.records import BLANKS, QuotingError, Record, split, squeeze
@@ -18,11 +19,8 @@ _TAIL_BYTES, _LAST_ROWS, _MOST_TOTALS = 1 << 15, 24, 8
 _SMALL_BYTES = 1 << 18  # a larger table is added up only if one of its last rows stands out
 _RARE = 1e-4  # a chance that is not put down to chance
 # These need no proof, and may have none: a pivot table averages the rows behind it, not those that it shows.
-_TOTAL = re.compile(
-    r"(?i)((grand|overall) )?(total(s|e|e complessivo| g[eé]n[eé]ral| geral)?|(eind)?totaal|sum|summe|gesamt(ergebnis)?"
-    r"|(общий )?итого?|[合総]計|[合总]计|\(?all\)?|overall"
-    r"|average|avg|mean|mittelwert|durchschnitt|moyenne|promedio)[.:]?"
-)
+_TOTAL = re.compile(TOTAL.pattern + r"|(\(?all\)?|overall|average|avg|mean|mittelwert|durchschnitt|moyenne|promedio):?")
+_NOTE = re.compile(r"(?i)[*†©]|(data )?(sources?|notes?|quelle|fuente|fonte|bron) ?:")
 # One of these alone could be somebody's name.
 _STATISTIC = re.compile(r"(?i)(m(in|ax)(imum)?|median|count|n|sd|st(d|d?\.? ?dev)|standard deviation|var(iance)?)[.:]?")
 
@@ -40,34 +38,50 @@ class End(NamedTuple):
 
 
 def find_end(text: Text, start: int, spelling: Spelling, width: int) -> End:
-    """Before empty rows, and before notes below an empty row."""
-    begin = max(start, text.size - _TAIL_BYTES)
-    stop = offset = text.size
+    """Before empty rows and notes. A lone word is a note only below an empty row, a clear note or a total."""
+    stop = below = text.size
     notes: list[str] = []
-    pending: list[str] = []  # lines that are notes if an empty row stands above them
+    pending: list[str] = []
     last: list[Line] = []
-    for line in reversed(text.read(begin, text.size).splitlines(keepends=True)[1:]):
-        offset -= len(line)
-        try:
-            tidy = squeeze(line) if spelling.separator == BLANKS else line
-            record = next(split(tidy.decode(), spelling.separator), Record(0, []))
-        except (QuotingError, UnicodeError):
-            break
+    for offset, record in _records_upward(text, start, spelling.separator):
         filled = [cell.strip(PADDING) for cell in record.cells if cell.strip(FILLER)]
-        is_frame = record.is_rule and stop == offset + len(line) and b"+-" in line
-        is_note = len(filled) == 1 < width and not (spelling.is_number(filled[0]) or spelling.is_missing(filled[0]))
-        if line.count(b'"') % 2 or len(last) == _LAST_ROWS:
-            break
-        if record.blank or is_frame or record.is_row_count:
+        is_frame = record.is_rule and not pending and "+-" in "".join(filled)
+        if record.blank or is_frame or record.is_client_remark:
             if not last:
                 stop, notes, pending = offset, notes + pending, []
-        elif is_note and not last:
+        elif not last and width > 1 and _may_be_note(filled, spelling, width):
             pending += [] if record.marked else [f"the note {filled[0][:30]!r} at the end is left out"]
-        elif pending or record.marked or not filled:
+            if _NOTE.match(filled[0]):
+                stop, notes, pending = offset, notes + pending, []
+        elif len(last) == _LAST_ROWS or record.marked or not filled or (pending and not TOTAL.fullmatch(filled[0])):
             break
         else:
+            stop, notes, pending = below if pending else stop, notes + pending, []
             last.append(Line(offset, record.cells, filled[0]))
+        below = offset
     return End(stop, notes, last)
+
+
+def _records_upward(text: Text, start: int, separator: str) -> Iterator[tuple[int, Record]]:
+    """With their offsets, for as long as there is no doubt where they start."""
+    offset, lines = text.size, b""
+    for line in reversed(text.read(max(start, text.size - _TAIL_BYTES), text.size).splitlines(keepends=True)[1:]):
+        offset, lines = offset - len(line), line + lines
+        if lines.count(b'"') % 2 == 0:
+            try:
+                record, *more = split((squeeze(lines) if separator == BLANKS else lines).decode() or "\n", separator)
+            except (QuotingError, UnicodeError):
+                return
+            if more:
+                return
+            yield offset, record
+            lines = b""
+
+
+def _may_be_note(filled: list[str], spelling: Spelling, width: int) -> bool:
+    if len(filled) == 1:
+        return not (spelling.is_number(filled[0]) or spelling.is_missing(filled[0]))
+    return 0 < len(filled) < width and bool(_NOTE.match(filled[0])) and ":" in filled[0]
 
 
 def cut_totals(
@@ -75,7 +89,7 @@ def cut_totals(
 ) -> End:
     """Leave out last rows that are called totals, or that hold the sums or means of the rows before an offset."""
     columns = [column for column in schema.columns if column.kind == "number"]
-    named = len([*takewhile(lambda line: _is_named(text, line), end.last[:_MOST_TOTALS])])
+    named = len([*takewhile(lambda line: _is_named(text, line, spelling), end.last[:_MOST_TOTALS])])
     count = named if named > 1 or (named and _TOTAL.fullmatch(end.last[0].label)) else 0
     if columns and end.last and (schema.named or len(columns) < len(schema.columns)):
 
@@ -87,19 +101,21 @@ def cut_totals(
         suspects = min(named + 2, len(last))
         if text.size <= _SMALL_BYTES or (not count and _stands_out(last[:suspects], last[suspects:])):
             above = map(numbers, rows_before(end.last[suspects - 1].offset))
-            count = _count_totals(last[:suspects], named, above) or count
+            count = _count_totals(last[:suspects], named, above, text.name) or count
     if not count:
         return end
     labels = ", ".join(repr(line.label[:30]) for line in reversed(end.last[:count]))
     return End(end.last[count - 1].offset, [*end.notes, f"totals at the end are left out: {labels}"])
 
 
-def _is_named(text: Text, line: Line) -> bool:
+def _is_named(text: Text, line: Line, spelling: Spelling) -> bool:
     """Not if rows shortly above start with its word too, as with the level "Total" of a statistical table."""
     if not (_TOTAL.fullmatch(line.label) or _STATISTIC.fullmatch(line.label)):
         return False
     above = text.read(max(0, line.offset - 4 * _TAIL_BYTES), line.offset)
-    return not re.search(rb'\n[ ,;\t"]*' + re.escape(line.label.encode()) + rb'"?[,;|\t]', above)
+    separator = re.escape(spelling.separator)
+    alike = rf'\n[ \t"{separator}]*{re.escape(line.label)}"? *[\t{separator}]'
+    return len(line.cells) > 1 and not re.search(alike.encode(), above)
 
 
 def _stands_out(suspects: Doubles, others: Doubles) -> bool:
@@ -108,7 +124,7 @@ def _stands_out(suspects: Doubles, others: Doubles) -> bool:
 
 
 @np.errstate(all="ignore")
-def _count_totals(suspects: Doubles, named: int, above: Iterator[Doubles]) -> int:
+def _count_totals(suspects: Doubles, named: int, above: Iterator[Doubles], name: str) -> int:
     """How many of the suspects, from the bottom up, sum up all rows above them. The first `named` may hold anything."""
     sums, counts, usual = np.zeros(suspects.shape[1]), np.zeros(suspects.shape[1]), suspects[:0]
     for values in above:
@@ -118,6 +134,11 @@ def _count_totals(suspects: Doubles, named: int, above: Iterator[Doubles]) -> in
         if all(_chance(row, sums, counts, usual) < _RARE for row in suspects[min(named, count - 1) : count]):
             return count
         row = suspects[count - 1]
+        times = (sums / row)[np.isfinite(row) & (row != 0)]  # each level of subtotals counts all rows once more
+        if count <= named and len(times) and any(np.allclose(times, n) and counts.max() > n for n in (2, 3, 4)):
+            raise InputError(
+                f"{name} has subtotals: its rows add up to {times[0]:.0f} times the total below; save it without them"
+            )
         sums, counts = sums + np.nan_to_num(row), counts + np.isfinite(row)
         usual = np.vstack([usual, row])
     return 0
@@ -143,4 +164,4 @@ def _last_digits(values: Doubles) -> Doubles:
     places = 10.0 ** -np.arange(10)
     scaled = values[..., None] / places
     worth = np.where(np.abs(scaled - np.rint(scaled)) < 1e-6, places, 0).max(axis=-1)
-    return np.maximum(worth, 1e-9 * np.abs(values))
+    return np.asarray(np.maximum(worth, 1e-9 * np.abs(values)))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise, takewhile
 
 from peermeans.kmeans.errors import InputError
-from peermeans.kmeans.inputs.cells import FILLER, Spelling
+from peermeans.kmeans.inputs.cells import FILLER, TOTAL, Spelling
 from peermeans.kmeans.inputs.comments import Comments
 from peermeans.kmeans.inputs.options import InputOptions
 from peermeans.kmeans.inputs.records import BLANKS, Record
@@ -59,11 +59,15 @@ def find_header(sample: Sample) -> tuple[list[str], int, list[str]]:
     if header is not None:
         at = rows.index(header)
         goes_on = at + 2 < len(rows) and (_is_units(sample, rows[at + 1]) or _names_index(rows[: at + 2]))
-        last = rows[at + goes_on]
+        notes = _title_notes(at) + ["the row below the header holds no data, and is left out"] * goes_on
+        at += goes_on
+        labels = [row.cells[0] for row in rows[at + 1 :]]
+        if len(labels) > 2 and TOTAL.fullmatch(labels[0]) and labels[0] not in labels[1:]:
+            at, notes = at + 1, [*notes, f"the first row, {labels[0]!r}, is left out"]
+        last = rows[at]
         after = (record.line for record in sample.records if record.line > last.line and record.cells)
         line = next(after, last.line + 1 + "".join(last.cells).count("\n"))
-        notes = _title_notes(at) + ["the row below the header holds no data, and is left out"] * goes_on
-        return _fit_names(sample, header, rows[at + 1 + goes_on :]), line, notes
+        return _fit_names(sample, header, rows[at + 1 :]), line, notes
     titles = 0 if options.skip_lines is not None else len([*takewhile(lambda row: _is_title(sample, row), rows[:-1])])
     first = sample.records.index(rows[titles])
     while first and (above := sample.records[first - 1]).marked and sample.comments.is_row(above) is not False:
@@ -88,7 +92,8 @@ def _names_index(rows: list[Record]) -> bool:
     count = len([*takewhile(bool, names)])
     if len(header) < 2 or count == 0 or any(names[count:]):
         return False
-    return all(len(row) == len(names) > count and not any(row[1:count]) and all(row[count:]) for row in header)
+    spans = all(len(row) == len(names) > count and not any(row[1:count]) and row[count] for row in header)
+    return spans and all(header[-1][count:])  # further up, a sheet merges equal names
 
 
 def _header_row(sample: Sample) -> Record | None:
@@ -97,6 +102,8 @@ def _header_row(sample: Sample) -> Record | None:
         above = rows[:1]
     else:
         above = [*takewhile(lambda row: not _is_data(sample, row), rows[:_ROWS_TO_JUDGE])]
+    if rows[0].cells == ["", "0"] and all(row.cells[0] for row in rows[1:]):  # a pandas series with no name
+        return rows[0]
     if not sample.numeric:
         return next(row for row in rows if len(row.cells) == sample.width)
     worded = [row for row in above if (n := sample.count(sample.over_numbers(row) or row.cells))[1] > n[0]]
@@ -105,7 +112,8 @@ def _header_row(sample: Sample) -> Record | None:
     if fitting:
         last_gap = max((r.line for r in sample.records if r.blank and r.line < fitting[-1].line), default=-1)
         best = max((row for row in fitting if row.line > last_gap), key=_names)  # the first of equals: no row is lost
-        if _names(best) > 1 or not _names_are_numbers(sample, first_data):
+        covers = 2 * sample.count(sample.over_numbers(best))[1] > len(sample.numeric)  # unlike a pivot table's caption
+        if (_names(best) > 1 and covers) or not _names_are_numbers(sample, first_data):
             return best
     if _names_are_numbers(sample, first_data):
         return first_data
@@ -168,6 +176,7 @@ def _fit_names(sample: Sample, header: Record, below: list[Record]) -> list[str]
         return names + [""] * lacking
     firsts = [row.cells[0] for row in below]
     numbered = firsts == [str(number + 1) for number in range(len(firsts))]
+    numbered |= sample.spelling.separator == BLANKS and all(map(str.isdecimal, firsts))  # some rows, or from 0
     if lacking == 1 and len(set(firsts)) == len(firsts) > 1 and (numbered or 0 not in sample.numeric):
         return ["", *names]  # R writes no name above its row names
     return names

@@ -17,7 +17,9 @@ BLANKS = " "  # as a separator: any run of spaces and tabs
 QUOTE, NEWLINE = ord('"'), ord("\n")
 
 _COMMENT = re.compile(r"[ \t]*#(?!N/?[AV]\b|N/[BD]\b|[¡¿]?[A-Z]+(/0)?[!?])")  # but for a spreadsheet's errors
-_ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")
+_CLIENT_REMARK = re.compile(
+    r"\(\d+ rows?( affected)?\)|\d+ rows? (in set.*|selected\.)|\[\d+ rows x \d+ columns]|\\\.|```\w*"
+)
 _RULE = re.compile(r"(?=.*[-=]{3})[-=+:|,; \t]*")
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
@@ -39,9 +41,9 @@ class Record(NamedTuple):
         return bool(_RULE.fullmatch("".join(self.cells)))
 
     @property
-    def is_row_count(self) -> bool:
-        """Such as a database client prints last."""
-        return bool(self.cells) and self.cells[0].startswith("(") and bool(_ROW_COUNT.fullmatch(" ".join(self.cells)))
+    def is_client_remark(self) -> bool:
+        """Such as the count of rows that a database client prints last, or the fence around a pasted table."""
+        return len(self.cells) < 10 and bool(_CLIENT_REMARK.fullmatch(" ".join(self.cells)))
 
 
 class QuotingError(Exception):
