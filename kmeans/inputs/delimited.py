@@ -14,7 +14,7 @@ from peermeans.kmeans.inputs.conversion import cells_frame
 from peermeans.kmeans.inputs.footer import cut_totals, find_end
 from peermeans.kmeans.inputs.layout import find_layout, unclear_mark
 from peermeans.kmeans.inputs.options import LONGEST_LINE, InputOptions
-from peermeans.kmeans.inputs.records import BLANKS, NEWLINE, QUOTE, QuotingError, Record, quoted, split, squeeze
+from peermeans.kmeans.inputs.records import BLANKS, NEWLINE, QuotingError, Record, quoted, quotes_in, split, squeeze
 from peermeans.kmeans.inputs.sources import Piece, Source
 from peermeans.kmeans.inputs.text import Text
 
@@ -87,7 +87,7 @@ class TextTable:
         while start < stop:
             end = min(self._boundary(start + self._batch_bytes, in_quotes=False), stop)
             chunk = self._text.read(start, end)
-            if b'"' in chunk and np.count_nonzero(np.frombuffer(chunk, np.uint8) == QUOTE) % 2:  # cut inside a cell
+            if quotes_in(chunk) % 2:  # cut inside a cell
                 end = min(self._boundary(end, in_quotes=True), stop)
                 chunk += self._text.read(start + len(chunk), end)
             at = 0

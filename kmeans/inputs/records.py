@@ -63,6 +63,11 @@ def split(text: str, separator: str) -> Iterator[Record]:
         raise QuotingError(start) from None
 
 
+def quotes_in(chunk: bytes) -> int:
+    """Several times as fast as `chunk.count`."""
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == QUOTE)) if b'"' in chunk else 0
+
+
 def quoted(data: Bytes, already: bool = False) -> Flags:
     """Which bytes lie between quotes."""
     lengths = np.diff(np.flatnonzero(data == QUOTE), prepend=0, append=len(data))

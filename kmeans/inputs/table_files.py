@@ -38,17 +38,19 @@ class TableFiles:
     ) -> None:
         self._files, self._options = files, options
         self._batch_bytes = BATCH_BYTES if memory is None else min(BATCH_BYTES, max(1 << 20, memory // 32))
-        self._first: Table | None = None  # kept open, as a pipe can be read only once
+        self._pieces = self._own_pieces(peer)
+        # Each peer opens its first file now, so that all load the parser at the same time.
+        self._ready = {number: self._load(number) for number, _ in self._pieces[:1]}
         found = None
         if peer.rank == 0:
-            self._first = self._open(0)
-            found = self._first.schema.columns, self._first.schema.named, self._first.schema.notes
+            first = self._ready[0].schema
+            found = first.columns, first.named, first.notes
         columns, named, notes = share_json(peer, found)[0]
         self.schema = Schema(name, [Column(*cells) for cells in columns], named, notes)
 
     def own_batches(self, peer: Peer, selection: Selection) -> Iterator[Batch]:
         """The rows of this peer's share of all the bytes. The call is collective; going through them is not."""
-        pieces = self._share(peer)
+        pieces = self._with_quotes(peer)
         used = [self.schema.columns[index] for index in selection.numbers + selection.weights + selection.categorical]
         wanted = list(dict.fromkeys(column.vector or column.name for column in used))
         numeric = {column.name for column in used[: len(used) - len(selection.categorical)]}
@@ -67,43 +69,50 @@ class TableFiles:
             for batch in self._open(number).batches(Piece(0, file.size), None, ()):
                 yield batch._replace(frame=batch.frame[names])
 
-    def _share(self, peer: Peer) -> list[tuple[int, Piece]]:
+    def _own_pieces(self, peer: Peer) -> list[tuple[int, Piece]]:
+        """With the numbers of their files. Peer 0 starts with the first."""
         total = sum(file.size for file in self._files)
         readers = min(peer.size, max(1, total // SMALLEST_SHARE))
         low, high = (total * min(rank, readers) // readers for rank in (peer.rank, peer.rank + 1))
-        pieces, cut, quotes = [], -1, 0
+        pieces = []
         for number, file in enumerate(self._files):
             start, stop = max(low, 0), min(high, file.size)
             low, high = low - file.size, high - file.size
             if (start >= stop and file.size) or (not file.size and peer.rank):
                 continue
-            if stop - start < file.size and file.format != "parquet" and not is_plain(file, self._options):
-                pieces += [] if start else [(number, Piece(0, file.size))]  # it can be read only from its start
-                continue
-            pieces.append((number, Piece(start, stop)))
-            if stop < file.size and file.format != "parquet":
-                cut, quotes = number, count_quotes(file, start, stop)
-        counted = peer.share(np.array([[cut, quotes]], np.int64))[: peer.rank]
-        for at, (number, piece) in enumerate(pieces):
+            if stop - start == file.size or file.format == "parquet" or is_plain(file, self._options):
+                pieces.append((number, Piece(start, stop)))
+            elif not start:  # it can be read only from there
+                pieces.append((number, Piece(0, file.size)))
+        return pieces
+
+    def _with_quotes(self, peer: Peer) -> list[tuple[int, Piece]]:
+        """The pieces, each told whether its ends lie inside quotes. Only a peer's last one can end before its file."""
+        cut, quotes = -1, 0
+        for number, piece in self._pieces[-1:]:
+            if piece.stop < (file := self._files[number]).size and file.format != "parquet":
+                cut, quotes = number, count_quotes(file, piece.start, piece.stop)
+        counted, pieces = peer.share(np.array([[cut, quotes]], np.int64))[: peer.rank], []
+        for number, piece in self._pieces:
             before = int(counted[counted[:, 0] == number, 1].sum())
-            pieces[at] = number, piece._replace(start_quoted=before % 2 == 1, stop_quoted=(before + quotes) % 2 == 1)
+            pieces.append((number, Piece(piece.start, piece.stop, before % 2 == 1, (before + quotes) % 2 == 1)))
         return pieces
 
     def _open(self, number: int, used: Sequence[Column] = ()) -> Table:
-        if number == 0 and self._first is not None:
-            return self._first
-        table: Table
+        if number == 0:  # it stays open, as a pipe can be read only once
+            return self._ready[0]
+        table = self._ready.pop(number, None) or self._load(number)
+        self._check_alike(table.schema, used)
+        return table
+
+    def _load(self, number: int) -> Table:
         if self._files[number].format == "parquet":
             from peermeans.kmeans.inputs.parquet import ParquetTable
 
-            table = ParquetTable(self._files[number], self._batch_bytes)
-        else:
-            from peermeans.kmeans.inputs.delimited import TextTable
+            return ParquetTable(self._files[number], self._batch_bytes)
+        from peermeans.kmeans.inputs.delimited import TextTable
 
-            table = TextTable(self._files[number], self._options, self._batch_bytes, leads=number == 0)
-        if number:
-            self._check_alike(table.schema, used)
-        return table
+        return TextTable(self._files[number], self._options, self._batch_bytes, leads=number == 0)
 
     def _check_alike(self, shard: Schema, used: Sequence[Column]) -> None:
         ours, theirs = ({column.vector or column.name: column for column in s.columns} for s in (self.schema, shard))

@@ -16,12 +16,11 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.options import LONGEST_LINE, InputOptions
+from peermeans.kmeans.inputs.records import quotes_in
 from peermeans.kmeans.inputs.sources import STANDARD_INPUT, Source, reading, refuse_foreign
-from peermeans.kmeans.inputs.storage import Scratch, map_bytes
+from peermeans.kmeans.inputs.storage import Scratch
 
 _STEP = 1 << 20
 _PACKINGS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -138,8 +137,8 @@ def is_plain(source: Source, options: InputOptions) -> bool:
 
 def count_quotes(source: Source, start: int, stop: int) -> int:
     with reading(source.name), Path(source.path).open("rb") as file:
-        parts = (map_bytes(file, at, min(_STEP, stop - at)) for at in range(start, stop, _STEP))
-        return sum(int(np.count_nonzero(part == ord('"'))) for part in parts)
+        parts = (os.pread(file.fileno(), min(_STEP, stop - at), at) for at in range(start, stop, _STEP))
+        return sum(map(quotes_in, parts))
 
 
 def _standard_input() -> IO[bytes]:
