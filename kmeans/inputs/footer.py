@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peermeans.kmeans.arrays import Doubles
+from peermeans.kmeans.arrays import Doubles, Flags
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.cells import FILLER, PADDING, TOTAL, Batch, Spelling
 from peermeans.kmeans.inputs.columns import Schema
@@ -18,8 +18,9 @@ from peermeans.kmeans.inputs.text import Text
 _TAIL_BYTES, _LAST_ROWS, _MOST_TOTALS = 1 << 15, 24, 8
 _SMALL_BYTES = 1 << 18  # a larger table is added up only if one of its last rows stands out
 _RARE = 1e-4  # a chance that is not put down to chance
+_MEAN = re.compile(r"(?i)(average|avg|mean|mittelwert|durchschnitt|moyenne|promedio)[.:]?")
 # These need no proof, and may have none: a pivot table averages the rows behind it, not those that it shows.
-_TOTAL = re.compile(TOTAL.pattern + r"|(\(?all\)?|overall|average|avg|mean|mittelwert|durchschnitt|moyenne|promedio):?")
+_TOTAL = re.compile(rf"{TOTAL.pattern}|\(?all\)?|overall")
 _NOTE = re.compile(r"(?i)[*†©]|(data )?(sources?|notes?|quelle|fuente|fonte|bron) ?:")
 # One of these alone could be somebody's name.
 _STATISTIC = re.compile(r"(?i)(m(in|ax)(imum)?|median|count|n|sd|st(d|d?\.? ?dev)|standard deviation|var(iance)?)[.:]?")
@@ -90,7 +91,7 @@ def cut_totals(
     """Leave out last rows that are called totals, or that hold the sums or means of the rows before an offset."""
     columns = [column for column in schema.columns if column.kind == "number"]
     named = len([*takewhile(lambda line: _is_named(text, line, spelling), end.last[:_MOST_TOTALS])])
-    count = named if named > 1 or (named and _TOTAL.fullmatch(end.last[0].label)) else 0
+    count = named if named > 1 or (named and not _STATISTIC.fullmatch(end.last[0].label)) else 0
     if columns and end.last and (schema.named or len(columns) < len(schema.columns)):
 
         def numbers(batch: Batch) -> Doubles:
@@ -101,7 +102,7 @@ def cut_totals(
         suspects = min(named + 2, len(last))
         if text.size <= _SMALL_BYTES or (not count and _stands_out(last[:suspects], last[suspects:])):
             above = map(numbers, rows_before(end.last[suspects - 1].offset))
-            count = _count_totals(last[:suspects], named, above, text.name) or count
+            count = _count_totals(text, end.last, last[:suspects], named, above) or count
     if not count:
         return end
     labels = ", ".join(repr(line.label[:30]) for line in reversed(end.last[:count]))
@@ -110,7 +111,7 @@ def cut_totals(
 
 def _is_named(text: Text, line: Line, spelling: Spelling) -> bool:
     """Not if rows shortly above start with its word too, as with the level "Total" of a statistical table."""
-    if not (_TOTAL.fullmatch(line.label) or _STATISTIC.fullmatch(line.label)):
+    if not any(words.fullmatch(line.label) for words in (_TOTAL, _MEAN, _STATISTIC)):
         return False
     above = text.read(max(0, line.offset - 4 * _TAIL_BYTES), line.offset)
     separator = re.escape(spelling.separator)
@@ -124,39 +125,62 @@ def _stands_out(suspects: Doubles, others: Doubles) -> bool:
 
 
 @np.errstate(all="ignore")
-def _count_totals(suspects: Doubles, named: int, above: Iterator[Doubles], name: str) -> int:
+def _count_totals(text: Text, lines: Sequence[Line], suspects: Doubles, named: int, rest: Iterator[Doubles]) -> int:
     """How many of the suspects, from the bottom up, sum up all rows above them. The first `named` may hold anything."""
-    sums, counts, usual = np.zeros(suspects.shape[1]), np.zeros(suspects.shape[1]), suspects[:0]
-    for values in above:
-        sums, counts = sums + np.nansum(values, axis=0), counts + np.isfinite(values).sum(axis=0)
-        usual = np.vstack([usual, values[:: len(values) // 50 + 1]])[-100:]
+    above = _Above(suspects.shape[1])
+    for values in rest:
+        above.add(values)
     for count in range(len(suspects), 0, -1):
-        if all(_chance(row, sums, counts, usual) < _RARE for row in suspects[min(named, count - 1) : count]):
+        row, line = suspects[count - 1], lines[count - 1]
+        if all(above.chance(row) < _RARE for row in suspects[min(named, count - 1) : count]):
             return count
-        row = suspects[count - 1]
-        times = (sums / row)[np.isfinite(row) & (row != 0)]  # each level of subtotals counts all rows once more
-        if count <= named and len(times) and any(np.allclose(times, n) and counts.max() > n for n in (2, 3, 4)):
+        if count <= named and above.repeats(row):
             raise InputError(
-                f"{name} has subtotals: its rows add up to {times[0]:.0f} times the total below; save it without them"
+                f"{text.place(line.offset)}: the rows above add up to a multiple of {line.label!r}, so there are "
+                "subtotals among them; save the table without these"
             )
-        sums, counts = sums + np.nan_to_num(row), counts + np.isfinite(row)
-        usual = np.vstack([usual, row])
+        if named == count == 1 and _MEAN.fullmatch(line.label) and not above.has_means(row).any():
+            raise InputError(
+                f"{text.place(line.offset)}: {line.label!r} does not hold the means of the rows above, so it could be "
+                "data; delete this row if it is not, or else move it up"
+            )
+        above.add(row[None])
     return 0
 
 
-def _chance(row: Doubles, sums: Doubles, counts: Doubles, usual: Doubles) -> float:
-    """Roughly how likely a row like the `usual` ones is to come this near to the sum or mean of each column."""
-    if len(usual) < 3:
-        return 1.0
-    unit, spread = _last_digits(row), np.sort(np.nan_to_num(np.abs(usual - row)), axis=0)[len(usual) // 2]
-    off_sum, off_mean = np.abs(row - sums), np.abs(row - sums / counts)
-    as_sum, as_mean = (np.maximum(unit, 2 * miss) / spread for miss in (off_sum, off_mean))
-    as_sum /= np.where(np.abs(row) > 1.5 * np.fmax.reduce(np.abs(usual)), counts**2, 1)  # few rows tower above all
-    # Columns that go together meet their means together, so a mean with no extra digit counts half.
-    as_mean **= np.where(unit < np.fmin.reduce(_last_digits(usual)) / 2, 1, 0.5)
-    fits = [off_sum <= unit * np.sqrt(counts), off_mean <= unit * 0.6]  # the rows above may have been rounded too
-    chances = np.select(fits, np.fmin(1, [as_sum, as_mean]), len(row))  # a misfit could be any of the columns
-    return float(np.exp(np.log(chances[np.isfinite(row) & ((row != 0) | (chances > 1))]).sum()))
+class _Above:
+    """The numbers of the rows above some row."""
+
+    def __init__(self, width: int) -> None:
+        self._sums, self._counts, self._sample = np.zeros(width), np.zeros(width), np.empty((0, width))
+
+    def add(self, values: Doubles) -> None:
+        self._sums += np.nansum(values, axis=0)
+        self._counts += np.isfinite(values).sum(axis=0)
+        self._sample = np.vstack([self._sample, values[:: len(values) // 50 + 1]])[-100:]
+
+    def repeats(self, total: Doubles) -> bool:
+        """Each level of subtotals counts all rows once more."""
+        times = (self._sums / total)[np.isfinite(total) & (total != 0)]
+        return len(times) > 0 and any(np.allclose(times, n) and self._counts.max() > n for n in (2, 3, 4))
+
+    def has_means(self, row: Doubles) -> Flags:
+        return np.abs(row - self._sums / self._counts) <= 0.6 * _last_digits(row)
+
+    def chance(self, row: Doubles) -> float:
+        """Roughly how likely a row of data is to come this near to the sum or mean of each column."""
+        sums, counts, sample = self._sums, self._counts, self._sample
+        if len(sample) < 3:
+            return 1.0
+        unit, spread = _last_digits(row), np.sort(np.nan_to_num(np.abs(sample - row)), axis=0)[len(sample) // 2]
+        as_sum, as_mean = (np.maximum(unit, 2 * np.abs(row - aim)) / spread for aim in (sums, sums / counts))
+        as_sum /= np.where(np.abs(row) > 1.5 * np.fmax.reduce(np.abs(sample)), counts**2, 1)  # few tower above all
+        # Columns that go together meet their means together, so a mean with no extra digit counts half.
+        as_mean **= np.where(unit < np.fmin.reduce(_last_digits(sample)) / 2, 1, 0.5)
+        has_sums = np.abs(row - sums) <= unit * np.sqrt(counts)  # the rows above may have been rounded too
+        # A column that holds neither could have been any of them.
+        chances = np.select([has_sums, self.has_means(row)], np.fmin(1, [as_sum, as_mean]), len(row))
+        return float(np.exp(np.log(chances[np.isfinite(row) & ((row != 0) | (chances > 1))]).sum()))
 
 
 def _last_digits(values: Doubles) -> Doubles:
