@@ -30,7 +30,7 @@ def write_centers(path: PathLike, centers: Doubles, preparation: Preparation, to
         numbers = np.full(len(centers), -1) if top_levels is None else top_levels[:, at]
         columns.append(pl.Series([*category.levels, None], dtype=pl.String).gather(numbers))
     columns += [pl.Series(column) for column in centers.T] if preparation.changes_rows else []
-    names = [*_input_names(preparation), *_prepared_names(preparation)]
+    names = [*preparation.input_names, *_prepared_names(preparation)]
     with atomic_write(path) as draft:
         write_table(draft, iter([Batch(pl.DataFrame(dict(zip(names, columns, strict=True))))]))
 
@@ -68,10 +68,6 @@ def read_centers(source: PathLike, preparation: Preparation, options: InputOptio
         raise InputError(f"cannot use the starting centers: {error}") from None
 
 
-def _input_names(preparation: Preparation) -> list[str]:
-    return [*preparation.columns, *(category.name for category in preparation.categories)]
-
-
 def _prepared_names(preparation: Preparation) -> list[str]:
     names = [f"prepared_{number + 1}" for number in range(preparation.width if preparation.changes_rows else 0)]
-    return distinct_names([*_input_names(preparation), *names])[len(_input_names(preparation)) :]
+    return distinct_names([*preparation.input_names, *names])[len(preparation.input_names) :]

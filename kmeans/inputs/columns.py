@@ -32,6 +32,11 @@ class Column(NamedTuple):
     length: int = 0  # of that vector
 
     @property
+    def whole(self) -> str:
+        """The name of the input's own column: for an element, that of its list."""
+        return self.vector or self.name
+
+    @property
     def named_like_id(self) -> bool:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name)
         blank = self.nameless or self.name == "...1"  # as R's readr names a blank
@@ -85,7 +90,7 @@ class Schema:
         elif close := difflib.get_close_matches(name, self._exact, 1, 0.8):
             hint = f"the closest is {close[0]!r}"
         else:
-            hint = f"it has {listed(column.vector or column.name for column in self.columns)}"
+            hint = f"it has {listed(column.whole for column in self.columns)}"
         raise InputError(f"{self.name} has no column {name!r}; {hint}")
 
     @cached_property
@@ -164,7 +169,7 @@ def _select(schema: Schema, options: InputOptions, find_ids: bool) -> Selection:
 
 def _match(schema: Schema, preparation: Preparation) -> Selection:
     """The columns that an earlier fit used: by name if both sides have names, else by position."""
-    names = [*preparation.columns, *(category.name for category in preparation.categories)]
+    names = preparation.input_names
     weights: list[int] = []
     if schema.named and (preparation.named or all(map(schema.find, names))):
         used = [(schema.find(name) or schema.refuse(name))[0] for name in names]

@@ -75,10 +75,9 @@ def with_numbers(batch: Batch, columns: Sequence[Column]) -> pl.DataFrame:
 
 def to_levels(batch: Batch, column: Column) -> tuple[list[str], Values]:
     """The distinct levels of a column, and each row's number among them, or NaN."""
-    cells = batch.frame[column.vector or column.name]
     if column.vector:
         raise InputError(f"column {column.vector!r} holds lists, so it cannot be categorical")
-    cells = _as_text(cells).fill_null("")
+    cells = _as_text(batch.frame[column.name]).fill_null("")
     spellings = cells.unique()
     text = spellings.str.replace_all("[\0\r]", "").str.strip_chars(PADDING).str.normalize("NFC")
     lower = text.str.to_lowercase()
@@ -89,6 +88,10 @@ def to_levels(batch: Batch, column: Column) -> tuple[list[str], Values]:
     numbers = text.replace_strict(levels, np.arange(len(levels)), default=None, return_dtype=pl.Float64)
     rows = cells.replace_strict(spellings, numbers.set(missing, None), return_dtype=pl.Float64)
     return levels.to_list(), rows.to_numpy()
+
+
+def list_lengths(cells: pl.Series) -> pl.Series:
+    return cells.arr.len() if isinstance(cells.dtype, pl.Array) else cells.list.len()
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
@@ -144,7 +147,7 @@ def _complain(cells: pl.Series, row: int, spelling: Spelling) -> str:
 
 def _vectors(cells: pl.Series, length: int, target: type[pl.DataType]) -> tuple[Values, Strays | None]:
     """A null vector is a row of missing cells."""
-    lists = cells.arr.len() if isinstance(cells.dtype, pl.Array) else cells.list.len()
+    lists = list_lengths(cells)
     if len(wrong := (lists != length).arg_true()):
         stray = Strays(len(wrong), wrong[0], f"this vector has {lists[wrong[0]]:,} values, not {length:,}")
         return np.full((len(cells), length), np.nan), stray

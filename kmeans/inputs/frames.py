@@ -10,6 +10,7 @@ import polars as pl
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs.cells import Batch, Spelling
 from peermeans.kmeans.inputs.columns import Column
+from peermeans.kmeans.inputs.conversion import list_lengths
 from peermeans.kmeans.inputs.kinds import classify
 from peermeans.kmeans.inputs.matrix import blocks
 from peermeans.kmeans.inputs.options import MOST_COLUMNS
@@ -46,7 +47,7 @@ def is_spoiled(cells: pl.Series) -> bool:
 
 
 def _usual_length(cells: pl.Series) -> int:
-    lengths = (cells.arr.len() if isinstance(cells.dtype, pl.Array) else cells.list.len()).drop_nulls()
+    lengths = list_lengths(cells).drop_nulls()
     usual, count = np.unique(lengths.head(SAMPLE_ROWS).to_numpy(), return_counts=True)
     if not len(usual) or 2 * count.max() < count.sum():
         return 0

@@ -26,7 +26,7 @@ class Sample:
     ) -> None:
         self.records, self.spelling, self.options, self.place = records, spelling, options, place
         marked = [record for record in records if record.marked]
-        plain = [record for record in records if not (record.blank or record.marked)]
+        plain = [record for record in records if record.is_plain]
         self._measure(plain or marked)
         self.comments = Comments(self.width, 0 not in self.numeric, spelling.separator == BLANKS).learn(marked)
         top = plain[0].line if plain else -1  # what is marked above that may be details of an export

@@ -43,6 +43,11 @@ class Preparation:
         return len(self.columns) + sum(category.width for category in self.categories)
 
     @property
+    def input_names(self) -> list[str]:
+        """Of the numeric columns, then of the categories."""
+        return [*self.columns, *(category.name for category in self.categories)]
+
+    @property
     def changes_rows(self) -> bool:
         """Whether a complete row differs from its prepared form."""
         return self.scales is not None or bool(self.categories) or self.metric == "cosine"

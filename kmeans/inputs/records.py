@@ -36,6 +36,10 @@ class Record(NamedTuple):
         return self.cells != [""] and not "".join(self.cells).strip(FILLER)
 
     @property
+    def is_plain(self) -> bool:
+        return not (self.blank or self.marked)
+
+    @property
     def is_rule(self) -> bool:
         """Such as a database client draws around its header."""
         return bool(_RULE.fullmatch("".join(self.cells)))

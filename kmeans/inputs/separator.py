@@ -24,14 +24,14 @@ def first_records(text: Text, head: bytes, begin: int, separator: str, most: int
                 raise InputError(f"{text.place(begin, line)} has {len(cells):,} columns; the limit is {MOST_COLUMNS:,}")
             is_drawn = record.is_client_remark or (filled < 2 and record.is_rule)  # further down, dashes are cells
             records.append(Record(line, [] if is_drawn else [cell.strip(PADDING) for cell in cells], marked))
-            filled += not (marked or records[-1].blank)
+            filled += records[-1].is_plain
             if filled == most:
                 break
     except QuotingError as error:
         if filled < 2:
             raise text.badly_quoted(begin, error.args[0]) from None
     if separator == "\t":  # columns lined up with several tabs
-        rows = [record.cells for record in records if len(record.cells) > 1 and not (record.blank or record.marked)]
+        rows = [record.cells for record in records if len(record.cells) > 1 and record.is_plain]
         if len({len(cells) - cells.count("") for cells in rows}) == 1 and len(set(map(len, rows))) > 1:
             records = [record._replace(cells=list(filter(None, record.cells))) for record in records]
     return records

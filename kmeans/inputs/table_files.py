@@ -52,7 +52,7 @@ class TableFiles:
         """The rows of this peer's share of all the bytes. The call is collective; going through them is not."""
         pieces = self._with_quotes(peer)
         used = [self.schema.columns[index] for index in selection.numbers + selection.weights + selection.categorical]
-        wanted = list(dict.fromkeys(column.vector or column.name for column in used))
+        wanted = list(dict.fromkeys(column.whole for column in used))
         numeric = {column.name for column in used[: len(used) - len(selection.categorical)]}
         return (batch for number, piece in pieces for batch in self._open(number, used).batches(piece, wanted, numeric))
 
@@ -64,7 +64,7 @@ class TableFiles:
         raise InputError(f"{self.schema.name} changed while it was being read")
 
     def batches(self) -> Iterator[Batch]:
-        names = list(dict.fromkeys(column.vector or column.name for column in self.schema.columns))
+        names = list(dict.fromkeys(column.whole for column in self.schema.columns))
         for number, file in enumerate(self._files):
             for batch in self._open(number).batches(Piece(0, file.size), None, ()):
                 yield batch._replace(frame=batch.frame[names])
@@ -115,11 +115,11 @@ class TableFiles:
         return TextTable(self._files[number], self._options, self._batch_bytes, leads=number == 0)
 
     def _check_alike(self, shard: Schema, used: Sequence[Column]) -> None:
-        ours, theirs = ({column.vector or column.name: column for column in s.columns} for s in (self.schema, shard))
+        ours, theirs = ({column.whole: column for column in s.columns} for s in (self.schema, shard))
         if ours.keys() != theirs.keys():
             only = listed(sorted(ours.keys() ^ theirs.keys()))
             raise InputError(f"{shard.name} and {self._files[0].name} differ in their columns: only one has {only}")
         for column in used:
-            other = theirs[name := column.vector or column.name]
+            other = theirs[name := column.whole]
             if (column.narrow and other.kind == "number" and not other.narrow) or (other.vector and not column.vector):
                 raise InputError(f"column {name!r} has a wider type in {shard.name} than in {self._files[0].name}")

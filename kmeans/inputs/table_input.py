@@ -140,7 +140,7 @@ def _settle(peer: Peer, request: Request, reader: _Reader, parts: list[range]) -
 
 
 def _refuse(peer: Peer, request: Request, row: int, name: str, problem: str) -> NoReturn:
-    name = next(column.vector or name for column in request.schema.columns if column.name == name)
+    name = next(column.whole for column in request.schema.columns if column.name == name)
     blame(peer, request.origin, row, lambda place: f"{place}, column {name!r}: {problem}")
 
 
