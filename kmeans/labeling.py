@@ -133,12 +133,14 @@ def _write_hdf5(path: Path, found: Spool) -> None:
 
 
 def _columns(records: Records, taken: Sequence[str] = ()) -> "list[pl.Series]":
-    """cluster, distance, cluster_2, distance_2 and so on, numbered further where the input has such names."""
+    """cluster, distance, cluster_2, distance_2 and so on; new_cluster and so on if the input has such names."""
     import polars as pl
 
     clusters, distances = (records[field].reshape(len(records), -1).T for field in ("cluster", "distance"))
     arrays = [array for pair in zip(clusters, distances, strict=True) for array in pair]
-    names = distinct_names([*taken, *["cluster", "distance"] * len(clusters)])[len(taken) :]
+    names = distinct_names(["cluster", "distance"] * len(clusters))
+    while not set(names).isdisjoint(taken):
+        names = [f"new_{name}" for name in names]
     return [pl.Series(name, np.ascontiguousarray(a), nan_to_null=True) for name, a in zip(names, arrays, strict=True)]
 
 

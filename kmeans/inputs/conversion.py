@@ -80,6 +80,7 @@ def to_levels(batch: Batch, column: Column) -> tuple[list[str], Values]:
     cells = _as_text(batch.frame[column.name]).fill_null("")
     spellings = cells.unique()
     text = spellings.str.replace_all("[\0\r]", "").str.strip_chars(PADDING).str.normalize("NFC")
+    text = text.str.replace(r"^'([=+\-@])", "$1")  # the guard against formulas in a table of labels
     lower = text.str.to_lowercase()
     missing = lower.is_in(list(NO_LEVEL)) | text.is_in(list(batch.spelling.missing))
     # One level stays one level whether a file holds it as text or as a typed value.

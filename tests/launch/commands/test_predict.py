@@ -95,7 +95,7 @@ def test_nothing_else_is_overwritten(tmp_path, result):
 def test_rows_come_back_as_they_were_written(tmp_path):
     text = "\ufeffCode;cluster;x\n007;é;0,0\n008;b;2,0\n\n009;c;NA\n010;d;10\n011;e;12\n"
     lines = fit(tmp_path, text, "--init", write(tmp_path, "x\n0\n9\n", "c.csv"), "--missing", "drop", "--columns", "x")
-    expected = ["\ufeffCode;cluster;x;cluster_2;distance", "007;é;0,0;0;1,0", "008;b;2,0;0;1,0", "009;c;NA;-1;"]
+    expected = ["\ufeffCode;cluster;x;new_cluster;new_distance", "007;é;0,0;0;1,0", "008;b;2,0;0;1,0", "009;c;NA;-1;"]
     assert lines.read_text().splitlines()[:4] == expected
 
 
@@ -109,6 +109,13 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):
     sheet = CalamineWorkbook.from_path(fit(tmp_path, text, "-k", 2, labels="l.xlsx"))
     rows = sheet.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [row[:2] for row in rows[1:]] == [[cell, -number - 0.5] for number, cell in enumerate(cells)]
+
+
+def test_a_guarded_level_is_known_again(tmp_path):
+    labeled = fit(tmp_path, "age,x\n+65 years,0\n@home,1\n", "-k", 2, "--categorical", "age", labels="l.csv")
+    succeed("predict", next(tmp_path.glob("*.h5")), labeled, "--with-rows", "-o", again := tmp_path / "again.csv")
+    table = pl.read_csv(again)
+    assert table["age"].to_list() == ["'+65 years", "'@home"] and table["new_distance"].to_list() == [0, 0]
 
 
 def test_typed_columns_survive_in_parquet_and_become_text_in_csv(tmp_path):
