@@ -90,9 +90,11 @@ def cut_totals(
 ) -> End:
     """Leave out last rows that are called totals, or that hold the sums or means of the rows before an offset."""
     columns = [column for column in schema.columns if column.kind == "number"]
+    if not columns or not end.last:
+        return end
     named = len([*takewhile(lambda line: _is_named(text, line, spelling), end.last[:_MOST_TOTALS])])
     count = named if named > 1 or (named and not _STATISTIC.fullmatch(end.last[0].label)) else 0
-    if columns and end.last and (schema.named or len(columns) < len(schema.columns)):
+    if schema.named or len(columns) < len(schema.columns):  # bare numbers come from no spreadsheet
 
         def numbers(batch: Batch) -> Doubles:
             return to_numbers(batch, columns, np.dtype(np.float64))[0]

@@ -236,6 +236,7 @@ def test_refusals_name_the_cause(tmp_path, text, words):
         ("x\n1,5\n2,5\n", {"separator": ","}, [[1, 5], [2, 5]]),
         ("7,1,2\n5,3,9\n", {"header": True}, [[5, 3, 9]]),
         ("0,1,2\n5,3,9\n", {"header": False}, [[0, 1, 2], [5, 3, 9]]),
+        ("a,b\nGood,u\nAverage,v\n", {"categorical": ("b",)}, [[1, 0], [0, 1]]),
         ("9,9\nx,y\n1,2\n", {"skip_lines": 1}, [[1, 2]]),
         ("x,y\n1,-999\n3,4\n", {"missing_values": ("-999",)}, [[1, 4], [3, 4]]),
         ("x,y\n1,-999.00\n3,4\n", {"missing_values": ("-999",)}, [[1, 4], [3, 4]]),
