@@ -3,24 +3,25 @@
 import contextlib
 import json
 import os
+import struct
 import sys
 import traceback
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from itertools import accumulate, pairwise
 from typing import TypeAlias
 
 import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from peermeans.bsp.transport import EVERYONE, OUT_OF_STEP, Letter, Link, PeerError, T
+from peermeans.bsp.transport import EVERYONE, OUT_OF_STEP, Letter, Link, Outbox, PeerError, T
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
 CALL_BYTES = 1 << 30  # the most in one MPI call: many libraries count in 32 bits
 _WORKING, _MORE, _LEAVING, _FAILED = range(4)
 _NOTHING: Bytes = np.empty(0, np.uint8)
-_PADDING: Bytes = np.zeros(8, np.uint8)
+_HEADER = struct.Struct("qq")
 
 
 def library() -> str:
@@ -69,13 +70,10 @@ class _RankLink:
         self._comm = comm
         self._mid_exchange = False
 
-    def exchange(self, letters: list[Letter], more: bool) -> tuple[list[Letter], bool]:
-        addressed: dict[int, list[Letter]] = {}
-        for letter in letters:
-            addressed.setdefault(letter.to, []).append(letter)
-        parcels = {to: _pack(batch) for to, batch in addressed.items()}
+    def exchange(self, outbox: Outbox, more: bool) -> tuple[list[Letter], bool]:
+        parcels = {to: _pack(letters) for to, letters in outbox.items()}
         states, arrived = self._trade(_MORE if more else _WORKING, parcels)
-        return [letter for parcel in arrived for letter in _unpack(parcel, self.rank)], _MORE in states
+        return [letter for parcel in arrived for letter in _unpack(parcel)], _MORE in states
 
     def leave(self) -> None:
         self._trade(_LEAVING, {})
@@ -133,7 +131,7 @@ class _RankLink:
 
     def _gather(self, own: Bytes, sizes: list[int]) -> list[Bytes]:
         """All ranks' broadcast parcels. They lie end to end, and each call fills one window of that buffer."""
-        starts = np.cumsum([0, *sizes]).tolist()
+        starts = list(accumulate(sizes, initial=0))
         joined = np.empty(starts[-1], np.uint8)
         joined[starts[self.rank] : starts[self.rank + 1]] = own
         for start in range(0, len(joined), CALL_BYTES):
@@ -151,19 +149,18 @@ def _wait(requests: list[MPI.Request]) -> None:
 
 def _pack(letters: list[Letter]) -> Bytes:
     """Each letter as its channel, its length and its bytes, padded to keep the next one aligned."""
-    parts = []
-    for _, channel, records in letters:
-        parts += [np.array((channel, len(records)), np.int64).view(np.uint8), records, _PADDING[: -len(records) % 8]]
-    return np.concatenate(parts)
+    parts: list[bytes | memoryview] = []
+    for channel, batch in letters:
+        parts += [_HEADER.pack(channel, len(batch)), batch, bytes(-len(batch) % 8)]
+    return np.frombuffer(b"".join(parts), np.uint8)
 
 
-def _unpack(parcel: Bytes, to: int) -> list[Letter]:
-    letters, start = [], 0
-    while start < len(parcel):
-        channel, length = parcel[start : start + 16].view(np.int64).tolist()
-        letters.append(Letter(to, channel, parcel[start + 16 : start + 16 + length]))
-        start += 16 + length + -length % 8
-    return letters
+def _unpack(parcel: Bytes) -> Iterator[Letter]:
+    view, end = parcel.data.toreadonly(), 0
+    while end < len(view):
+        (channel, length), start = _HEADER.unpack_from(view, end), end + _HEADER.size
+        yield channel, view[start : start + length]
+        end = start + length + -length % 8
 
 
 def _describe(failure: BaseException) -> Bytes:

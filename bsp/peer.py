@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from peermeans.bsp.transport import EVERYONE, Letter, Link
+from peermeans.bsp.transport import EVERYONE, Letter, Link, Outbox
 
 
 class Peer:
@@ -19,7 +19,7 @@ class Peer:
         self.seconds_waiting = 0.0  # inside sync
         self._link = link
         self._channels = 0
-        self._outbox: list[Letter] = []
+        self._outbox: Outbox = {}
         self._inbox: list[Letter] = []
 
     def channel(self, dtype: DTypeLike) -> "Channel":
@@ -33,8 +33,8 @@ class Peer:
         Returns whether any peer passed `more`, so that a large exchange can go on in bounded rounds.
         """
         began = time.perf_counter()
-        letters, self._outbox = self._outbox, []
-        self._inbox, more = self._link.exchange(letters, more)
+        outbox, self._outbox, self._inbox = self._outbox, {}, []
+        self._inbox, more = self._link.exchange(outbox, more)
         self.superstep += 1
         self.seconds_waiting += time.perf_counter() - began
         return more
@@ -48,7 +48,7 @@ class Peer:
 
 
 class Channel:
-    """Batches of records between peers. Leave a batch unchanged until the next `sync` returns."""
+    """Batches of records between peers. A batch is copied when it is sent."""
 
     def __init__(self, peer: Peer, number: int, dtype: np.dtype[Any]) -> None:
         if dtype.hasobject:
@@ -68,11 +68,10 @@ class Channel:
 
     def inbox(self) -> NDArray[Any]:
         """What arrived at the last `sync`, read-only: by sender, and each sender's broadcasts last."""
-        batches = [letter.records.data for letter in self._peer._inbox if letter.channel == self._number]
-        return np.frombuffer(b"".join(batches) if len(batches) != 1 else batches[0].toreadonly(), self.dtype)
+        batches = [batch for number, batch in self._peer._inbox if number == self._number]
+        return np.frombuffer(batches[0] if len(batches) == 1 else b"".join(batches), self.dtype)
 
     def _post(self, to: int, records: ArrayLike, copies: int) -> None:
-        batch = np.ascontiguousarray(records, self.dtype).reshape(-1).view(np.uint8)
-        if len(batch):
-            self._peer._outbox.append(Letter(to, self._number, batch))
+        if batch := np.asarray(records, self.dtype).tobytes():
+            self._peer._outbox.setdefault(to, []).append((self._number, batch))
             self._peer.bytes_sent += copies * len(batch)

@@ -4,9 +4,9 @@ import itertools
 import queue
 import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TypeAlias
 
-from peermeans.bsp.transport import EVERYONE, OUT_OF_STEP, Letter, Link, T
+from peermeans.bsp.transport import EVERYONE, OUT_OF_STEP, Letter, Link, Outbox, T
 
 
 class Threads:
@@ -48,10 +48,7 @@ class _AbandonedError(BaseException):
     """Unwinds a peer after another one has failed."""
 
 
-class _Post(NamedTuple):
-    letters: dict[int, list[Letter]]  # by receiver
-    more: bool
-    leaving: bool
+_Post: TypeAlias = tuple[Outbox, bool] | None  # with `more`; None from a peer that has ended
 
 
 class _Board:
@@ -59,7 +56,7 @@ class _Board:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.sides = [[_Post({}, False, False)] * size for _ in range(2)]
+        self.sides: list[list[_Post]] = [[None] * size for _ in range(2)]
         self._arrivals = itertools.count(1)
         self._doors: list[queue.SimpleQueue[bool]] = [queue.SimpleQueue() for _ in range(size)]
 
@@ -81,22 +78,22 @@ class _ThreadLink:
         self.rank, self.size = rank, board.size
         self._board, self._side = board, 0
 
-    def exchange(self, letters: list[Letter], more: bool) -> tuple[list[Letter], bool]:
-        addressed: dict[int, list[Letter]] = {}
-        for to, channel, records in letters:
-            addressed.setdefault(to, []).append(Letter(to, channel, records.copy()))
-        received, more_anywhere = [], False
-        for post in self._meet(_Post(addressed, more, leaving=False)):
-            if post.leaving:
+    def exchange(self, outbox: Outbox, more: bool) -> tuple[list[Letter], bool]:
+        received: list[Letter] = []
+        for post in self._meet((outbox, more)):
+            if post is None:
                 raise RuntimeError(OUT_OF_STEP)
-            received += post.letters.get(self.rank, []) + post.letters.get(EVERYONE, [])
-            more_anywhere |= post.more
-        return received, more_anywhere
+            received += post[0].get(self.rank, ())
+            received += post[0].get(EVERYONE, ())
+            more |= post[1]
+        return received, more
 
     def leave(self) -> None:
-        self._meet(_Post({}, more=False, leaving=True))
+        self._meet(None)
 
     def _meet(self, post: _Post) -> list[_Post]:
+        if self.size == 1:
+            return [post]
         self._side ^= 1
         posts = self._board.sides[self._side]
         posts[self.rank] = post

@@ -1,10 +1,7 @@
 """What the runtime asks of a way to carry messages."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Protocol, TypeAlias, TypeVar
 
 T = TypeVar("T")
 
@@ -12,12 +9,8 @@ EVERYONE = -1
 OUT_OF_STEP = "a peer ended while another one called sync"
 
 
-class Letter(NamedTuple):
-    """One batch of records on its way."""
-
-    to: int  # a rank, or EVERYONE
-    channel: int
-    records: NDArray[np.uint8]
+Letter: TypeAlias = tuple[int, bytes | memoryview]  # a channel's number, and one batch of its records
+Outbox: TypeAlias = dict[int, list[Letter]]  # by receiver: a rank, or EVERYONE
 
 
 class PeerError(RuntimeError):
@@ -30,7 +23,7 @@ class Link(Protocol):
     rank: int
     size: int
 
-    def exchange(self, letters: list[Letter], more: bool) -> tuple[list[Letter], bool]:
+    def exchange(self, outbox: Outbox, more: bool) -> tuple[list[Letter], bool]:
         """Wait for all peers. Return this peer's letters, by sender, and whether any peer passed `more`."""
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from peermeans.kmeans.arrays import Doubles
+from peermeans.kmeans.arrays import Doubles, Ints
 
 _CACHE_LINE = 64
 
@@ -30,4 +30,5 @@ def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
 
 
+NO_CODES: Ints = np.empty(0, np.int32)
 NO_WEIGHTS: Doubles = frozen(np.empty(0))

@@ -23,7 +23,10 @@ def highest(keys: Doubles, ids: Longs, count: int) -> Longs:
     """Where the `count` highest positive keys are, highest first; ties go to the lowest id."""
     least = np.partition(keys, -count)[-count] if count < len(keys) else 0.0
     places = np.flatnonzero(keys >= least if least > 0 else keys > 0)
-    return places[np.lexsort((ids[places], -keys[places]))[:count]]
+    places = places[np.argsort(-keys[places])]
+    if (np.diff(ordered := keys[places]) == 0).any():  # sorting by two keys takes many times as long
+        places = places[np.lexsort((ids[places], -ordered))]
+    return places[:count]
 
 
 def highest_across(peer: Peer, keys: Doubles, ids: Longs, count: int) -> tuple[Doubles, Longs]:

@@ -13,6 +13,7 @@ from peermeans.kmeans.job import Job
 from peermeans.kmeans.journal import Journal
 from peermeans.kmeans.labels import Labels
 from peermeans.kmeans.limits import MOST_PREPARED_COLUMNS
+from peermeans.kmeans.lloyd import total_squares
 from peermeans.kmeans.progress import Checkpoint, Watcher
 from peermeans.kmeans.rows import Rows
 from peermeans.kmeans.search import Search
@@ -63,7 +64,7 @@ def fit(
         cluster_weights=means.weights,
         cluster_wcss=squares.by_cluster,
         wcss=squares.wcss,
-        total_ss=squares.total,
+        total_ss=total_squares(job.loop, journal),
         owner=job.loop.placement.owner,
         iterations=found.solution.iterations,
         stop_reason=found.solution.stop_reason,

@@ -5,7 +5,7 @@ import numpy as np
 from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Doubles
 from peermeans.kmeans.loop import Loop
-from peermeans.kmeans.plan import plan
+from peermeans.kmeans.plan import agreed_plan
 from peermeans.kmeans.post import Post
 from peermeans.kmeans.rows import Rows
 from peermeans.kmeans.settings import Resources
@@ -19,10 +19,7 @@ class Job:
     ) -> None:
         """Collective: reads the rows. `given` are centers that may lie outside the rows' range."""
         self.peer, self.spherical = peer, spherical
-        if resources.memory is not None or resources.travel:  # hosts may differ, but the peers need one plan
-            least = int(peer.share(np.array([resources.memory or 2**62])).min())
-            resources = Resources(resources.travel, least)
-        layout = plan(rows, k, peer.size, resources)
+        layout = agreed_plan(peer, rows, k, resources)
         self.post = Post(peer, rows, layout) if layout.travel else None
         self.store = store_in_place(peer, rows, layout) if self.post is None else self.post.store
         self._survey = survey(peer, self.store, max(0.0 if given is None else float(np.abs(given).max()), spherical))

@@ -17,7 +17,7 @@ class Labels:
         """Collective. Rows that have traveled are not in order, so their labels are first dealt out by row number."""
         self._peer = peer
         if in_order:
-            self._runs = [(int(piece.ids()[0]), piece.count, piece.labels) for piece in store.pieces]
+            self._runs = [(int(piece.numbers), piece.count, piece.labels) for piece in store.pieces]
         else:
             first, labels = _sorted_out(peer, store)
             self._runs = [(first, len(labels), lambda: labels)]

@@ -61,6 +61,17 @@ class Ledger:
     def take_in_means(self) -> Update:
         return Update(*means.take_means(self._news.inbox().reshape(-1, self._floats), self.means, self._by_cluster))
 
+    @property
+    def weight(self) -> float:
+        """Of all rows."""
+        return float(np.add.reduce(self.means.weights))
+
+    def excess_about(self, centers: Doubles) -> tuple[float, float]:
+        """The WCSS about any centers beyond that about the means, and how many ulps of 1 the means' rounding adds."""
+        weights, means = self.means.weights[:, None], self.means.centers * self.means.lengths[:, None]
+        gaps, blur = np.abs(centers - means), 4 * np.abs(means)
+        return float((weights * gaps * gaps).sum()), float((weights * blur * (gaps + 2.0**-52 * blur)).sum())
+
     def hand_over(self) -> None:
         """The owners have changed: the held sums go out with the next changes."""
         held = np.flatnonzero(self._held.sums.any(1))

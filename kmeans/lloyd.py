@@ -36,6 +36,10 @@ class Solution:
     iterations: int
     stop_reason: str
 
+    def spread(self) -> Doubles:
+        """By cluster: the root mean square gap from its center in one column."""
+        return np.sqrt(self.cluster_wcss / np.where(self.weights > 0, self.weights, 1) / self.centers.shape[1])
+
 
 @dataclass
 class _Run:
@@ -46,6 +50,11 @@ class _Run:
     wcss: float = 0.0
     wear: float = 0.0  # the sum of the magnitudes that went into `wcss` since it was measured
     stop_reason: str = ""
+
+    def advance(self, outcome: Outcome, excess: float, next_excess: float, doubt: float = 0.0) -> None:
+        """Moving the centers trades each cluster's excess over its exact mean for the next one; then the rows move."""
+        self.wear += self.wcss + 4 * (excess + next_excess) + doubt
+        self.wcss += outcome.wcss_change - (excess - next_excess)
 
 
 def lloyd(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rules, phase: str) -> Solution:
@@ -59,18 +68,19 @@ def lloyd(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rules
         run.wcss, run.wear = outcome.wcss_change, 0.0 if fresh else math.inf
         _close_line(loop, journal, run, outcome, "" if rules.detours else _stop_reason(run, outcome, rules), phase)
     while rules.detour is not None and run.updates < rules.detours:
-        run.centers, run.updates, run.wear = rules.detour(loop, run.updates), run.updates + 1, math.inf
+        run.centers, run.updates = rules.detour(loop, run.updates), run.updates + 1
+        excess, doubt = loop.ledger.excess_about(loop.centers)
+        next_excess, next_doubt = loop.ledger.excess_about(run.centers)
         loop.start_from(run.centers, regroup=False)
         outcome = loop.iterate(run.centers, journal.watcher.wants_stop())
+        run.advance(outcome, excess, next_excess, doubt + next_doubt)
         _close_line(loop, journal, run, outcome, "", phase)
     while not run.stop_reason:
         before, update = run.wcss, outcome.update
         settled = rules.tol > 0 and update.shift2 <= rules.tol * _variance(loop, journal)
         run.centers, run.updates = _next_centers(loop, update.empty), run.updates + 1
         outcome = loop.iterate(run.centers, journal.watcher.wants_stop())
-        # Moving the centers trades each cluster's excess over its exact mean for the next one; then the rows move.
-        run.wcss += outcome.wcss_change - (update.excess - update.next_excess)
-        run.wear += before + 4 * (update.excess + update.next_excess)
+        run.advance(outcome, update.excess, update.next_excess)
         slowing = "" if update.empty or outcome.update.empty else _slowing(run.wcss, before, settled, rules)
         _close_line(loop, journal, run, outcome, _stop_reason(run, outcome, rules, slowing), phase)
     journal.forget("run")
@@ -97,14 +107,14 @@ def _close_line(loop: Loop, journal: Journal, run: _Run, outcome: Outcome, stop_
     """Log the iteration. A run's last WCSS is always measured by a pass over the rows."""
     run.stop_reason = stop_reason
     if stop_reason or run.wear > _MOST_WEAR * run.wcss:
+        total_squares(loop, journal)
         run.wcss, run.wear = loop.squares().wcss, 0.0
-    means = loop.ledger.means
     journal.keep("run", run)
     journal.write(
         run.centers,
-        means.sizes,
+        loop.ledger.means.sizes,
         wcss=run.wcss,
-        mse=run.wcss / float(means.weights.sum()),
+        mse=run.wcss / loop.ledger.weight,
         moved=outcome.moved,
         sent=outcome.sent,
         phase=PHASES.index(phase),
@@ -115,11 +125,16 @@ def _close_line(loop: Loop, journal: Journal, run: _Run, outcome: Outcome, stop_
         raise StoppedError(journal.checkpoint())
 
 
+def total_squares(loop: Loop, journal: Journal) -> float:
+    """Collective: the WCSS of one cluster. It is measured once in a fit, along with the first WCSS."""
+    if "total" not in journal.state:
+        journal.state["total"] = loop.squares(with_total=True).total
+    return float(journal.state["total"])
+
+
 def _variance(loop: Loop, journal: Journal) -> float:
-    """The mean variance of the columns, measured once in a fit."""
-    if "variance" not in journal.state:
-        journal.state["variance"] = loop.squares().total / float(loop.ledger.means.weights.sum()) / loop.store.width
-    return float(journal.state["variance"])
+    """The mean variance of the columns."""
+    return total_squares(loop, journal) / loop.ledger.weight / loop.store.width
 
 
 def _next_centers(loop: Loop, empty: int) -> Doubles:

@@ -13,7 +13,7 @@ from peermeans.kmeans.placement import Placement
 from peermeans.kmeans.post import Post
 from peermeans.kmeans.store import Store
 from peermeans.kmeans.survey import Survey
-from peermeans.kmeans.totals import Squares, read_limbs, sum_distances, sum_squares
+from peermeans.kmeans.totals import Squares, middle_of, read_limbs, sum_distances, sum_squares
 
 # Beside its means each peer broadcasts these counts, and then the limbs of its change to the WCSS.
 _MOVED, _SENT, _STOP, _ROWS, _WORK, _BYTES, _WAITED, _WCSS = range(8)
@@ -87,12 +87,11 @@ class Loop:
             int(totals[_WAITED]) / 1e9 / self.peer.size,
         )
 
-    def squares(self) -> Squares:
+    def squares(self, with_total: bool = False) -> Squares:
         """Collective: the last iteration's sums of squares, by a pass over the rows."""
-        if self._squares is None:
-            self._squares = sum_squares(
-                self.peer, self.store, self.centers, self.ledger.means, self._survey.grid.squares, self._spherical
-            )
+        if self._squares is None or (with_total and self._squares.total is None):
+            middle = middle_of(self.ledger.means, self._spherical) if with_total else None
+            self._squares = sum_squares(self.peer, self.store, self.centers, middle, self._survey.grid.squares)
         return self._squares
 
     def distances(self) -> Doubles:
@@ -102,12 +101,14 @@ class Loop:
     def _aim(self, centers: Doubles) -> Assigner:
         """The first update moves the centers so far that no bound outlives it, so groups are formed only after it."""
         store, assigner = self.store, self._assigner
-        shape = Shape.of(len(centers), store.width, 1 if assigner is None else store.most_groups)
+        shape = Shape.of(len(centers), store.width, 1 if assigner is None else store.most_groups, store.keeps_codes)
         if assigner is not None and assigner.shape == shape:
             assigner.move_to(centers, store.count)
             return assigner
-        store.forget_bounds(shape.groups)
-        return Assigner(centers, store.dtype, self._survey.largest, shape)
+        store.forget_bounds(shape.groups, shape.sieve_words)
+        return Assigner(
+            centers, store.dtype, self._survey.largest, shape, store.some_rows() if shape.sieve_words else None
+        )
 
     def _reassign(self, centers: Doubles) -> tuple[int, int]:
         store, self._assigner = self.store, self._aim(centers)

@@ -7,7 +7,7 @@ import numpy as np
 
 from peermeans.kmeans.arrays import Doubles, Ints, Values
 from peermeans.kmeans.assigner import Assigner, Shape
-from peermeans.kmeans.buffers import NO_WEIGHTS, frozen, round_up, zeros
+from peermeans.kmeans.buffers import NO_CODES, NO_WEIGHTS, frozen, round_up, zeros
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.kernels.all_pairs import CENTERS, ROWS, distances_to_all, nearest_of_few
 from peermeans.kmeans.kernels.cpu import LANES
@@ -40,7 +40,7 @@ class Nearest:
         for start in range(0, len(values), _BATCH):
             batch = values[start : start + _BATCH]
             upper.fill(FAR)
-            assigner.reassign(Points(batch, NO_WEIGHTS, labels[start:], upper, lower, slots))
+            assigner.reassign(Points(batch, NO_WEIGHTS, labels[start:], upper, lower, slots, NO_CODES))
             _check_finite(upper[: len(batch)], batch)
         return labels[: len(values)]
 

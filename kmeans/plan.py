@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from peermeans.bsp import Peer
 from peermeans.bsp.host import free_memory
 from peermeans.kmeans.assigner import Shape
 from peermeans.kmeans.errors import InputError
@@ -15,6 +18,8 @@ _SPARE_BYTES = 48 << 20  # for bounds, beyond their allowance per row
 _LABEL_BYTES = 8  # a row's label and upper bound
 _PASSING_BYTES = 40  # per row: ids, lists of movers, and the distances and keys of seeding
 _CENTER_BYTES = 96  # per number of a center: its sums, tables and messages
+_CHEAP_SHUFFLE = 1 << 20  # bytes for each peer
+_UNEVEN = 1.3  # times an equal share of the rows
 _THREAD_WORK = 1 << 20
 
 
@@ -27,7 +32,16 @@ class Plan(NamedTuple):
     piece_rows: int  # the most rows that are read at a time
 
 
-def plan(rows: Rows, k: int, peers: int, resources: Resources) -> Plan:
+def agreed_plan(peer: Peer, rows: Rows, k: int, resources: Resources) -> Plan:
+    """Collective: hosts may differ in memory and rows, but the peers need one plan."""
+    if resources == Resources():
+        return plan(rows, k, peer.size, resources)
+    budgets, held = peer.share(np.array([[resources.memory or 2**62, len(rows.held or ())]])).T
+    return plan(rows, k, peer.size, Resources(resources.travel, int(budgets.min())), int(held.max()))
+
+
+def plan(rows: Rows, k: int, peers: int, resources: Resources, most_held: int = 0) -> Plan:
+    """`most_held` is the greatest number of rows that one peer alone can read."""
     share, row_bytes = -(-rows.count // peers), rows.width * rows.dtype.itemsize + 8 * rows.weighted
     most_groups = min(64, (row_bytes // 3 + 16 + _SPARE_BYTES // max(share, 1)) // 4)
     bound_bytes = _LABEL_BYTES + 4 * Shape.of(k, rows.width, most_groups).groups
@@ -35,7 +49,10 @@ def plan(rows: Rows, k: int, peers: int, resources: Resources) -> Plan:
     piece_rows = max(1, min(_PIECE_ROWS, _PIECE_BYTES // row_bytes))
     needed = for_centers + share * per_row
     if resources.memory is None or needed <= resources.memory:
-        return Plan(False, resources.travel and peers > 1, needed, False, most_groups, piece_rows)
+        # A peer with several clusters gains nothing by trading a large, even share of the rows for another one.
+        suits = peers >= k or share * row_bytes <= _CHEAP_SHUFFLE or most_held > _UNEVEN * share
+        travel = peers > 1 and (suits if resources.travel is None else resources.travel)
+        return Plan(False, travel, needed, False, most_groups, piece_rows)
     if for_centers > max(resources.memory, _SPARE_BYTES):
         raise InputError(
             f"{k:,} centers of {rows.width:,} columns need {for_centers / 1e6:,.0f} MB on each of {peers} ranks or "

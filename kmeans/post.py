@@ -9,6 +9,7 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.kernels import travel
 from peermeans.kmeans.kernels.cpu import LANES
 from peermeans.kmeans.kernels.state import NO_CLUSTER
+from peermeans.kmeans.kernels.table import FAR
 from peermeans.kmeans.kernels.travel import Messages, Routes, Slots
 from peermeans.kmeans.plan import Plan
 from peermeans.kmeans.rows import Block, Rows
@@ -104,6 +105,7 @@ class Post:
             for field in Slots._fields:
                 getattr(slots, field)[:count] = getattr(self._slots, field)[:count]
             lower.reshape(store.groups, -1)[:, :count] = self._lower()[:, :count]
+            slots.upper[:count] = FAR  # so that their codes are made anew
         self._slots = slots
         self.movers: Ints = np.empty(room, np.int32)
 
@@ -113,10 +115,11 @@ class Post:
         piece: Piece = Piece(
             count,
             room,
-            lambda: slots.ids[: piece.count],
+            slots.ids,
             read,
             lambda: slots.labels,
             lambda: slots.upper,
             lambda: lower,
+            zeros(store.code_words * room, np.int32),
         )
         store.pieces = [piece]

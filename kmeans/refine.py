@@ -42,7 +42,7 @@ def refined(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rul
     """Collective: a Lloyd run, swaps until they gain next to nothing, a shake, and Lloyd to the end."""
     rough = rules._replace(min_improvement=max(rules.min_improvement, rules.tol / 10))
     best = journal.recall("refined", Solution) or lloyd(job, journal, start, rough, "lloyd")
-    k, swaps = len(best.centers), Swaps(best)
+    k, swaps = len(best.centers), None
     effort = journal.recall("effort", _Effort) or _Effort(
         iterations=min(rules.max_iter, 2 * best.iterations + _SPARE_ITERATIONS),
         moves=k // _FIRST_MOVES + 1,
@@ -56,6 +56,7 @@ def refined(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rul
         return lloyd(job, journal, centers.copy, rules, "refine")
 
     while effort.misses > 0 and effort.iterations > 0 and best.wcss > 0:
+        swaps = swaps or Swaps(best)
         if (centers := swaps.centers(effort.moves, np.random.default_rng([seed, k, effort.trial]))) is None:
             break
         trial = attempt(centers, rough._replace(tol=0.0, target=best.wcss))
@@ -64,11 +65,13 @@ def refined(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rul
         else:
             effort.misses, effort.moves = effort.misses - (effort.moves == 1), max(1, effort.moves // 2)
         if trial.wcss < best.wcss:
-            best, swaps = trial, Swaps(trial)
+            best, swaps = trial, None
         effort.iterations, effort.trial = effort.iterations - trial.iterations - 2, effort.trial + 1
     effort.misses = 0
     if effort.shakes:
-        shake = functools.partial(_shaken, seed=seed, shakes=effort.shakes, spherical=job.spherical)
+        shake = functools.partial(
+            _shaken, spread=best.spread(), seed=seed, shakes=effort.shakes, spherical=job.spherical
+        )
         trial = attempt(best.centers, rules._replace(target=best.wcss, detour=shake, detours=effort.shakes))
         best, effort.shakes = min(best, trial, key=lambda solution: solution.wcss), 0
     if best.stop_reason == "min_improvement" and rough != rules:
@@ -78,10 +81,9 @@ def refined(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rul
     return best
 
 
-def _shaken(loop: Loop, update: int, seed: int, shakes: int, spherical: bool) -> Doubles:
+def _shaken(loop: Loop, update: int, spread: Doubles, seed: int, shakes: int, spherical: bool) -> Doubles:
     """Centers that overshoot their means, with a jitter that dies down. That frees rows which Lloyd leaves stuck."""
     centers, means = loop.centers, loop.ledger.means
-    spread = np.sqrt(loop.squares().by_cluster / np.where(means.weights > 0, means.weights, 1) / centers.shape[1])
     noise = math.sqrt(12) * (np.random.default_rng([seed, 0, update]).random(centers.shape) - 0.5)
     shaken = (
         centers + _OVERSHOOT * (means.centers - centers) + _JITTER * (1 - update / shakes) * spread[:, None] * noise

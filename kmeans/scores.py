@@ -29,13 +29,16 @@ class Scorer:
         self._distances = np.empty((len(scaled),) * 2, np.float32)
         Nearest(scaled).all_distances(scaled, self._distances)
 
-    def scores(self, solution: Solution) -> tuple[float, float, float]:
-        """Collective, for the job's latest solution: Calinski-Harabasz, Davies-Bouldin and the silhouette."""
+    def scores(self, solution: Solution, total: float) -> tuple[float, float, float]:
+        """Collective, for the job's latest solution: Calinski-Harabasz, Davies-Bouldin and the silhouette.
+
+        `total` is the WCSS of one cluster.
+        """
         filled, loop = solution.weights > 0, self._job.loop
         k, count = int(filled.sum()), self._job.store.total_count
         if not 1 < k < count:
             return math.nan, math.nan, math.nan
-        between = loop.squares().total - solution.wcss
+        between = total - solution.wcss
         calinski_harabasz = between * (count - k) / (solution.wcss * (k - 1)) if solution.wcss else math.inf
         overlaps = np.zeros(k)
         worst_overlaps(solution.centers[filled], loop.distances()[filled] / solution.weights[filled], overlaps)

@@ -14,7 +14,7 @@ from peermeans.kmeans.arrays import Doubles, Records
 from peermeans.kmeans.clustering import K_SCORES, RESTART, KChoice
 from peermeans.kmeans.job import Job
 from peermeans.kmeans.journal import Journal
-from peermeans.kmeans.lloyd import Rules, Solution, lloyd
+from peermeans.kmeans.lloyd import Rules, Solution, lloyd, total_squares
 from peermeans.kmeans.refine import Care, refined
 from peermeans.kmeans.scores import Scorer
 from peermeans.kmeans.seeding import starting_centers
@@ -85,8 +85,8 @@ class Search:
         while first_k + len(table) <= last_k:
             if len(table):
                 latest = self._solve(functools.partial(_grown, latest, seed), seed, _QUICK)
-            self._job.assign_to(latest.centers)
-            table = journal.state["scores"] = np.vstack([table, (latest.wcss, *scorer.scores(latest))])
+            total = total_squares(self._job.assign_to(latest.centers), journal)
+            table = journal.state["scores"] = np.vstack([table, (latest.wcss, *scorer.scores(latest, total))])
             journal.keep("latest", latest)
             if np.argmax(np.nan_to_num(table[:, 1], nan=-1)) == len(table) - 1:
                 best = latest

@@ -56,7 +56,7 @@ class Settings:
 class Resources:
     """How a fit may use the machine. None of it changes the result's bits."""
 
-    travel: bool = False  # points move to the peer that owns their cluster; threads share memory and need not
+    travel: bool | None = False  # whether points move to the peer that owns their cluster. None: as `plan` sees fit
     memory: int | None = None  # bytes for each peer; data that needs more is streamed. None: no limit
 
 

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from peermeans.bsp import Peer
-from peermeans.kmeans.arrays import Longs
-from peermeans.kmeans.buffers import NO_WEIGHTS, frozen, round_up
+from peermeans.kmeans.arrays import Ints, Longs, Values
+from peermeans.kmeans.buffers import NO_CODES, NO_WEIGHTS, frozen, round_up, zeros
 from peermeans.kmeans.kernels.cpu import LANES
 from peermeans.kmeans.kernels.state import NO_CLUSTER, Points
 from peermeans.kmeans.kernels.table import FAR
@@ -17,6 +17,7 @@ from peermeans.kmeans.rows import Block, Rows
 from peermeans.kmeans.shelf import OnDisk, Shelf, Shelved, in_memory
 
 _TURNS = 4  # pieces for each peer, dealt in turn, so that sorted rows spread the work evenly
+_SOME_ROWS = 256
 _LEAST_PIECE = 1 << 19  # numbers: a smaller piece is not worth a call
 
 
@@ -26,25 +27,31 @@ class Piece:
 
     count: int
     slots: int  # room in its arrays
-    ids: Callable[[], Longs]  # each row's number in the input
+    numbers: int | Longs  # by slot, each row's number in the input; or the first one's, if they follow each other
     read: Callable[[], Block]
     labels: Shelved
     upper: Shelved
     lower: Shelved
+    codes: Ints = field(default_factory=NO_CODES.copy)
+
+    def ids(self) -> Longs:
+        if isinstance(self.numbers, int):
+            return np.arange(self.numbers, self.numbers + self.count)
+        return self.numbers[: self.count]
 
     def points(self) -> Points:
         values, weights = self.read()
         weights = NO_WEIGHTS if weights is None else frozen(weights)
-        return Points(frozen(values), weights, self.labels(), self.upper(), self.lower(), self.slots)
+        return Points(frozen(values), weights, self.labels(), self.upper(), self.lower(), self.slots, self.codes)
 
 
 class Store:
     def __init__(self, rows: Rows, plan: Plan) -> None:
         self.total_count, self.width, self.dtype, self.weighted = rows.count, rows.width, rows.dtype, rows.weighted
-        self.most_groups = plan.most_groups
+        self.most_groups, self.keeps_codes = plan.most_groups, not plan.streams
         self.pieces: list[Piece] = []
         self._on_disk = plan.bounds_on_disk
-        self.groups = 1
+        self.groups, self.code_words = 1, 0
 
     @property
     def count(self) -> int:
@@ -60,13 +67,21 @@ class Store:
         for piece in self.pieces:
             piece.labels()[: piece.count] = NO_CLUSTER
 
-    def forget_bounds(self, groups: int) -> None:
+    def forget_bounds(self, groups: int, code_words: int) -> None:
         """The next pass scores every row against every center, and sets this many lower bounds."""
         shelf = self.new_shelf()
         for piece in self.pieces:
             piece.upper()[: piece.count] = FAR
             piece.lower = shelf(groups * piece.slots, np.float32)
-        self.groups = groups
+            if len(piece.codes) != code_words * piece.slots:
+                piece.codes = zeros(code_words * piece.slots, np.int32)
+        self.groups, self.code_words = groups, code_words
+
+    def some_rows(self) -> Values:
+        """A few of this peer's rows, evenly spaced. One of zeros if it has none."""
+        gap = self.count // _SOME_ROWS + 1
+        parts = [piece.read().values[::gap] for piece in self.pieces if piece.count]
+        return np.concatenate(parts) if parts else np.zeros((1, self.width), self.dtype)
 
 
 def slots_for(count: int) -> int:
@@ -95,9 +110,9 @@ def store_in_place(peer: Peer, rows: Rows, plan: Plan) -> Store:
     for start, stop in spans:
         if start < stop:
             read: Callable[[], Block] = functools.partial(rows.read, start, stop)
-            slots, ids = slots_for(stop - start), functools.partial(np.arange, start, stop, dtype=np.int64)
+            slots = slots_for(stop - start)
             arrays = shelf(slots, np.int32), shelf(slots, np.float32), in_memory(0, np.float32)
             store.pieces.append(
-                Piece(stop - start, slots, ids, read if plan.streams else functools.cache(read), *arrays)
+                Piece(stop - start, slots, start, read if plan.streams else functools.cache(read), *arrays)
             )
     return store

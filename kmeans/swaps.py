@@ -14,9 +14,9 @@ _NUDGE = 0.02  # the halves of a split start this share of the cluster's radius 
 
 def split(solution: Solution, clusters: Longs, random: np.random.Generator) -> tuple[Doubles, Doubles]:
     """Two centers for each of these clusters."""
-    width = solution.centers.shape[1]
-    radii = np.sqrt(solution.cluster_wcss[clusters] / solution.weights[clusters] / width)
-    nudges = _NUDGE * radii[:, None] * (random.random((len(clusters), width)) - 0.5)
+    nudges = (
+        _NUDGE * solution.spread()[clusters, None] * (random.random((len(clusters), solution.centers.shape[1])) - 0.5)
+    )
     return solution.centers[clusters] - nudges, solution.centers[clusters] + nudges
 
 

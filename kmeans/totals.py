@@ -16,7 +16,7 @@ from peermeans.kmeans.store import Store
 class Squares(NamedTuple):
     by_cluster: Doubles
     wcss: float
-    total: float  # the WCSS of one cluster
+    total: float | None  # the WCSS of one cluster, if it was asked for
     here: float  # this peer's part of the WCSS
 
 
@@ -26,30 +26,36 @@ def read_limbs(limbs: Longs, rounders: Doubles) -> Doubles:
     return out
 
 
-def sum_squares(
-    peer: Peer, store: Store, centers: Doubles, means: Means, rounders: Doubles, spherical: bool
-) -> Squares:
-    """Collective. The rows' labels belong to `centers`, and `means` to those labels."""
+def middle_of(means: Means, spherical: bool) -> Doubles:
+    """The center of all rows as one cluster."""
     heaviest = int(np.argmax(means.weights))
     origin = means.centers[heaviest] * means.lengths[heaviest]
     gaps = means.centers * means.lengths[:, None] - origin
-    overall = origin + (gaps * (means.weights / means.weights.sum())[:, None]).sum(0)
-    if spherical:
-        length = math.hypot(*overall)
-        overall = overall / length if length else centers[heaviest]
-    limbs = _measure(store, np.vstack([centers, overall]), rounders, squared=True)
-    everywhere = add_across(peer, limbs)
-    figures = read_limbs(np.vstack([everywhere, everywhere[:-1].sum(0), limbs[:-1].sum(0)]), rounders)
-    return Squares(figures[:-3], wcss=float(figures[-2]), total=float(figures[-3]), here=float(figures[-1]))
+    middle: Doubles = origin + (gaps * (means.weights / means.weights.sum())[:, None]).sum(0)
+    if not spherical:
+        return middle
+    length = math.hypot(*middle)
+    return middle / length if length else means.centers[heaviest]
+
+
+def sum_squares(peer: Peer, store: Store, centers: Doubles, middle: Doubles | None, rounders: Doubles) -> Squares:
+    """Collective. The rows' labels belong to `centers`."""
+    k, limbs = len(centers), _measure(store, centers, middle, rounders, squared=True)
+    sums = add_across(peer, limbs)
+    figures = read_limbs(np.concatenate([sums, sums[None, :k].sum(1), limbs[None, :k].sum(1)]), rounders)
+    return Squares(figures[:k], float(figures[-2]), None if middle is None else float(figures[k]), float(figures[-1]))
 
 
 def sum_distances(peer: Peer, store: Store, centers: Doubles, rounders: Doubles) -> Doubles:
     """Collective."""
-    return read_limbs(add_across(peer, _measure(store, centers, rounders, squared=False)), rounders)
+    return read_limbs(add_across(peer, _measure(store, centers, None, rounders, squared=False)), rounders)
 
 
-def _measure(store: Store, centers: Doubles, rounders: Doubles, squared: bool) -> Longs:
+def _measure(store: Store, centers: Doubles, middle: Doubles | None, rounders: Doubles, squared: bool) -> Longs:
+    scratch = np.empty(0)
+    if middle is not None:
+        centers, scratch = np.concatenate([centers, middle[None]]), np.empty(measure.BATCH + 8)
     limbs = np.zeros((len(centers), len(rounders)), np.int64)
     for points in store.visit():
-        measure.measure(points, centers, rounders, limbs, squared, np.empty(measure.BATCH + 8))
+        measure.measure(points, centers, rounders, limbs, squared, scratch)
     return limbs

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from peermeans import bsp
 from peermeans.bsp import host
-from peermeans.bsp.transport import Letter, Link
+from peermeans.bsp.transport import Letter, Link, Outbox
 from peermeans.kmeans.errors import InputError
 from peermeans.launch import launcher, stopping
 from peermeans.launch.recovery.pulse import Pulse
@@ -93,9 +93,9 @@ class _WatchedLink:
         self.rank, self.size = link.rank, link.size
         self._link = link
 
-    def exchange(self, letters: list[Letter], more: bool) -> tuple[list[Letter], bool]:
+    def exchange(self, outbox: Outbox, more: bool) -> tuple[list[Letter], bool]:
         stopping.check()
         _pulse.beat(waiting=True)
-        received = self._link.exchange(letters, more)
+        received = self._link.exchange(outbox, more)
         _pulse.beat(waiting=False)
         return received

@@ -145,7 +145,8 @@ def _fit(peer: Peer, rows: PlainRows | Dataset, data: Data, request: Request) ->
     unlimited = not peer.sync(more=request.memory is not None or rows.count * rows.width > _ALWAYS_FITS)
     memory = None if unlimited else memory_per_peer(peer, request.memory)
     watcher = _Printer() if request.verbose and peer.rank == 0 else Watcher()
-    attempt = functools.partial(engine.fit, peer, rows, resources=Resources(request.partial, memory), watcher=watcher)
+    resources = Resources(travel=None if request.partial else False, memory=memory)
+    attempt = functools.partial(engine.fit, peer, rows, resources=resources, watcher=watcher)
     if request.start is None:
         return settings, attempt(settings)
 

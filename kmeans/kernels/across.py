@@ -14,6 +14,7 @@ from peermeans.kmeans.kernels.vectors import (
     lesser,
     load,
     multiply_add,
+    per_line,
     prefetch,
     splat,
     splat_tile,
@@ -25,11 +26,21 @@ _WIDE = REGISTER * REGISTER
 
 
 @inlined
+def prefetch_row(values: Values, row: int) -> None:
+    """With the eight elements after it, which a masked load waits for."""
+    start, end = row * values.shape[1], (row + 1) * values.shape[1] + 7
+    while start < end:
+        prefetch(values, start)
+        start += per_line(values)
+    prefetch(values, end)
+
+
+@inlined
 def _prefetch_rows(values: Values, slots: Ints, at: int) -> None:
     """Ask for a register of narrow rows, unless they are so close that the CPU sees them coming."""
     width = values.shape[1]
-    if item(slots, at + REGISTER - 1) - item(slots, at) > REGISTER - 1 or width * values.itemsize >= 64:
-        for column in range(width - 1, -64 // values.itemsize if width > 4 else -1, -64 // values.itemsize):
+    if item(slots, at + REGISTER - 1) - item(slots, at) > REGISTER - 1 or width >= per_line(values):
+        for column in range(width - 1, -per_line(values) if width > 4 else -1, -per_line(values)):
             for lane in range(REGISTER):
                 prefetch(values, item(slots, at + lane) * width + max(column, 0))
 
@@ -37,7 +48,7 @@ def _prefetch_rows(values: Values, slots: Ints, at: int) -> None:
 @inlined
 def lay_floats_across(values: Values, frame: Frame, slots: Ints, at: int, ahead: int, tile: Singles) -> Vector:
     """Fill the tile with rows in the frame, and return their squared lengths. Rows from `ahead` on come soon."""
-    width, line = values.shape[1], 64 // values.itemsize
+    width, line = values.shape[1], per_line(values)
     whole, wide = width & -REGISTER, width >= _WIDE
     for lane in range(0, LANES, REGISTER):
         if not wide:

@@ -31,7 +31,7 @@ CHUNK_LENGTH = 177
 ROW_PEAK = 127 if HAS_VNNI else 63
 ROW_ZERO = ROW_PEAK + 1  # a row's bytes are unsigned
 CENTER_PEAK = 127
-_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
+ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
 _LEAST_STEP = 2.0**-60
 
 
@@ -65,7 +65,7 @@ def byte_step(highest: Vector, longest2: Vector, peak: int) -> Vector:
 @inlined
 def write_bytes(floats: Singles, width: int, scale: tuple[f32, f32], zero: int, codes: Ints) -> Vector:
     """Write x = step * (byte - zero) + lost, given the step and its inverse. Returns lanes that add up to |lost|^2."""
-    (step, inverse), rounder, lost2 = scale, f32(_ROUNDER + zero), splat(f32(0), REGISTER)
+    (step, inverse), rounder, lost2 = scale, f32(ROUNDER + zero), splat(f32(0), REGISTER)
     for i in range(0, width, REGISTER):
         x = load(floats, i, REGISTER)
         rounded = multiply_add(x, inverse, rounder)

@@ -6,7 +6,7 @@ from peermeans.kmeans.arrays import Singles
 from peermeans.kmeans.kernels.across import lay_codes_across, lay_floats_across, lower_to, take
 from peermeans.kmeans.kernels.codes import CHUNK, Frame
 from peermeans.kmeans.kernels.compiler import inlined, step
-from peermeans.kmeans.kernels.cpu import HAS_BYTE_PRODUCTS, LANES, TILE
+from peermeans.kmeans.kernels.cpu import HAS_AVX2, LANES, TILE
 from peermeans.kmeans.kernels.settle import settle
 from peermeans.kmeans.kernels.state import (
     ERROR,
@@ -61,8 +61,9 @@ def score_group(
     stop = min(first + table.group_size, len(table.cluster))
     facts = (scratch.codes.shape[1] - FACTS) * LANES
     scratch.counts[SCORED] += due * (stop - first)
+    store(slots, due, splat(item(slots, max(due - 1, 0)), LANES))  # spare lanes repeat the last row
     for at in range(0, due, LANES):
-        if HAS_BYTE_PRODUCTS and in_bytes:
+        if HAS_AVX2 and in_bytes:
             lay_codes_across(scratch.codes, slots, at, scratch.tile)
             norm2 = load(scratch.tile, facts + NORM2 * LANES, LANES)
             error = load(scratch.tile, facts + ERROR * LANES, LANES)
@@ -141,7 +142,7 @@ def _score_panel(
     coarsest = f32(0)
     for start in range(panel, end, TILE):
         norms2 = splat_tile(table.norm2, start, LANES, TILE) + base
-        if HAS_BYTE_PRODUCTS and in_bytes:
+        if HAS_AVX2 and in_bytes:
             scores, coarsest = (
                 _score_bytes(coded, scratch, start, norms2),
                 max(coarsest, item(coded.coarsest, start // TILE)),

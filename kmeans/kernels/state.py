@@ -20,6 +20,7 @@ class Points(NamedTuple):
     upper: Singles  # in the frame: at least the distance to the row's center, or during a pass to a nearer rival
     lower: Singles  # groups x slots: at most the distance to any center of the group but the row's own
     stride: int  # slots in each group's part of the flat `lower`
+    codes: Ints  # for the sieve; empty if that is not in use
 
 
 class Rivals(NamedTuple):
@@ -62,4 +63,4 @@ class Work(NamedTuple):
     verdicts: Verdicts
 
 
-RIVALS, TOUCHED, SCORED, REFERENCES, FLOAT_BLOCKS, PATIENCE, WORK, COUNTS = range(8)
+RIVALS, TOUCHED, SCORED, REFERENCES, FLOAT_BLOCKS, PATIENCE, SIFTED, UNSIFTED, WORK, COUNTS = range(10)

@@ -6,7 +6,7 @@ import numpy as np
 
 from peermeans.kmeans.arrays import Doubles, Ints, Singles
 from peermeans.kmeans.kernels.codes import CENTER_PEAK, CHUNK, ROW_ZERO, Frame, byte_step, write_bytes
-from peermeans.kmeans.kernels.compiler import inlined, kernel
+from peermeans.kmeans.kernels.compiler import inlined, step
 from peermeans.kmeans.kernels.cpu import HAS_VNNI, REGISTER, TILE
 from peermeans.kmeans.kernels.distance import reference
 from peermeans.kmeans.kernels.vectors import absolute, greater, greatest, item, load, splat, total
@@ -20,15 +20,15 @@ UP, DOWN = f32(1 + 2**-21), f32(1 - 2**-21)  # cover a few float32 roundings
 FLOOR2 = f32(2.0**-120)  # covers underflow in a squared distance, in the filters and in the reference
 FLOOR = f32(2.0**-60)
 
-# Since the last pass a center moved at most DRIFT. Its rows' lower bounds may become KEEP * lower - PULL * upper.
-DRIFT, KEEP, PULL = range(3)
+_NO_PULL = 0x3F80  # the upper half of 1.0
 
 
 class Table(NamedTuple):
     centers: Doubles  # by cluster
     framed: Singles  # by cluster, padded with zeros
     lengths: Singles  # by cluster: |c| in the frame
-    motion: Singles  # a row for points with no cluster, then by cluster: DRIFT, KEEP, PULL and padding
+    motion: Ints  # for no cluster, then by cluster: the upper halves of two floats, its drift and its pull
+    drift: Singles  # by cluster: at least how far the center has moved since the last pass
     group_drift: Singles  # the most in each group
     position: Ints  # by cluster
     group: Ints  # by cluster
@@ -62,7 +62,13 @@ def at_most(distance2: float, frame: Frame) -> f32:
     return f32(f32(np.sqrt(distance2) * frame.scale) * DOWN - FLOOR)
 
 
-@kernel
+@inlined
+def _upper_half(number: f32) -> int:
+    """The upper 16 bits of a float that is no less."""
+    return int((f32(number).view(np.int32) + 0xFFFF) >> 16)
+
+
+@step
 def move_centers(table: Table, coded: ByteTable, frame: Frame, centers: Doubles, everything: bool) -> None:
     """Bring the table up to date, and note how far each center has moved."""
     width = centers.shape[1]
@@ -72,11 +78,12 @@ def move_centers(table: Table, coded: ByteTable, frame: Frame, centers: Doubles,
         changed = everything
         for i in range(cluster * width, (cluster + 1) * width):
             changed |= item(centers, i) != item(table.centers, i)
-        table.motion[cluster + 1, DRIFT] = 0
+        table.drift[cluster], table.motion[cluster + 1] = 0, _NO_PULL
         if changed:
             position = table.position[cluster]
             group, drift = table.group[cluster], at_least(reference(centers, cluster, table.centers, cluster), frame)
-            table.motion[cluster + 1, DRIFT], table.group_drift[group] = drift, max(table.group_drift[group], drift)
+            table.drift[cluster], table.group_drift[group] = drift, max(table.group_drift[group], drift)
+            table.motion[cluster + 1] |= _upper_half(drift) << 16
             for i in range(width):
                 table.centers[cluster, i] = centers[cluster, i]
                 table.framed[cluster, i] = centers[cluster, i] * frame.scale + frame.shift[i]
@@ -89,21 +96,22 @@ def move_centers(table: Table, coded: ByteTable, frame: Frame, centers: Doubles,
                 _encode_center(table, coded, cluster)
 
 
-@kernel
+@step
 def weigh_neighbors(table: Table, frame: Frame) -> None:
     """A center's drift matters less to the rows of a distant cluster.
 
     Let every other center drift at most `rate` times its gap from a row's own. That gap is at most their distances
-    from the row together, so distance >= lower - rate * (distance + upper).
+    from the row together, so distance >= lower - rate * (distance + upper). With the *pull*
+    rate / (1 + rate), that is distance >= (1 - pull) * lower - pull * upper.
     """
     for own in range(len(table.centers)):
         rate2 = 0.0
         for other in range(len(table.centers)):
-            drift = np.float64(table.motion[other + 1, DRIFT]) / frame.scale
+            drift = np.float64(table.drift[other]) / frame.scale
             if drift > 0 and other != own:
                 rate2 = max(rate2, drift * drift / reference(table.centers, own, table.centers, other))
         rate = min(np.sqrt(rate2) * UP, 2.0**60)
-        table.motion[own + 1, KEEP], table.motion[own + 1, PULL] = DOWN / (1 + rate), UP * rate / (1 + rate)
+        table.motion[own + 1] += min(_upper_half(f32(UP * rate / (1 + rate))), _NO_PULL) - _NO_PULL
 
 
 @inlined
@@ -117,13 +125,13 @@ def _encode_center(table: Table, coded: ByteTable, cluster: int) -> None:
             x = load(floats, i, REGISTER)
             squares, highest = squares + x * x, greater(absolute(x), highest)
         longest2 = max(longest2, total(squares))
-    step = greatest(byte_step(highest, splat(longest2, REGISTER), CENTER_PEAK))
-    lost = np.sqrt(total(write_bytes(floats, width, (step, f32(1) / step), 0, coded.scratch)))
-    coded.step[position], coded.coarsest[tile] = step, step
+    unit = greatest(byte_step(highest, splat(longest2, REGISTER), CENTER_PEAK))
+    lost = np.sqrt(total(write_bytes(floats, width, (unit, f32(1) / unit), 0, coded.scratch)))
+    coded.step[position], coded.coarsest[tile] = unit, unit
     for other in range(tile * TILE, (tile + 1) * TILE):
         coded.coarsest[tile] = max(coded.coarsest[tile], coded.step[other])
-    coded.limits[0] = max(coded.limits[0], table.lengths[cluster] / step * (1 + table.margin))
-    coded.limits[1] = max(coded.limits[1], lost / step * (1 + table.margin))
+    coded.limits[0] = max(coded.limits[0], table.lengths[cluster] / unit * (1 + table.margin))
+    coded.limits[1] = max(coded.limits[1], lost / unit * (1 + table.margin))
     for chunk in range(coded.bias.shape[1]):
         low = high = 0  # the sums of the first two and the last two bytes of each word
         for i in range(chunk * (CHUNK // 4), min((chunk + 1) * (CHUNK // 4), words)):

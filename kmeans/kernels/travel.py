@@ -94,7 +94,7 @@ def close_holes(held: Slots, lower: Singles, holes: Ints, count: int) -> int:
             count -= 1
         if hole < count:
             count -= 1
-            held.ids[hole], held.labels[hole], held.upper[hole] = held.ids[count], held.labels[count], held.upper[count]
+            held.ids[hole], held.labels[hole], held.upper[hole] = held.ids[count], held.labels[count], FAR
             if len(held.weights):
                 held.weights[hole] = held.weights[count]
             _copy(held.values, count * width, held.values, hole * width, width)

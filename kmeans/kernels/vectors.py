@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -145,6 +146,7 @@ for _operator in (
     (operator.and_, "and_", "and_"),
     (operator.or_, "or_", "or_"),
     (operator.lshift, "shl", "shl"),
+    (operator.rshift, "ashr", "ashr"),
     (operator.lt, "<", "<"),
     (operator.le, "<=", "<="),
     (operator.gt, ">", ">"),
@@ -258,6 +260,12 @@ def columns(_: Any, table: Any, column: Any, rows: Any, at: Any, count: Any) -> 
         return code.tile(vectors)
 
     return _emits(tile(table, types.int64, rows, types.int64, count), emit)
+
+
+@_primitive
+def per_line(_: Any, array: Any) -> _Typed:
+    """How many of the array's elements fill a cache line: a constant, unlike a division by `itemsize`."""
+    return _emits(types.int64(array), lambda *_: _I64(512 // array.dtype.bitwidth))
 
 
 @_primitive
@@ -393,6 +401,34 @@ def lowest_bit(_: Any, number: Any) -> _Typed:
     return _emits(types.int64(types.int64), lambda code, value: code.build.cttz(value, ir.IntType(1)(1)))
 
 
+@_primitive
+def permute(_: Any, x: Any, indices: Any) -> _Typed:
+    """In each lane, the word of the register x that the low bits of the index name."""
+    names = {8: "avx2.permd", 16: "avx512.permvar.si.512"}
+
+    def emit(code: _Code, words: Any, chosen: Any) -> Any:
+        return code.join([_x86(code, names, words.type, words, part) for part in code.registers(chosen)])
+
+    return _emits(indices(x, indices), emit)
+
+
+@_primitive
+def set_bits(_: Any, bits: Any) -> _Typed:
+    """A register that starts with the numbers of the set bits, of which there are at most REGISTER."""
+    vector = _VectorType(types.int32, REGISTER)
+
+    def emit(code: _Code, number: Any) -> Any:
+        if REGISTER == 16:
+            mask = code.build.bitcast(code.build.trunc(number, _I16), ir.VectorType(ir.IntType(1), 16))
+            lanes = vector.llvm(list(range(16)))
+            return code.call("llvm.x86.avx512.mask.compress.v16i32", vector.llvm, lanes, lanes, mask)
+        lists = [sorted(range(REGISTER), key=lambda bit: not each >> bit & 1) for each in range(1 << REGISTER)]
+        table = code.context.make_constant_array(code.build, kind := types.int32[:, ::1], np.array(lists, np.int32))
+        return code.load(kind, table, code.build.mul(number, _I64(REGISTER)), vector.llvm)
+
+    return _emits(vector(types.int64), emit)
+
+
 def _fold(code: _Code, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
     while (half := value.type.count // 2) >= 1:
         value = combine(code.pick(range(half), value), code.pick(range(half, 2 * half), value))
@@ -473,3 +509,16 @@ def _whole_sums(code: _Code, words: Any) -> Any:
 def whole_sums(_: Any, sums: Any) -> _Typed:
     """The sums of `add_byte_products` as 32-bit integers."""
     return _lanewise(sums, (sums,), lambda code, words: words if HAS_VNNI else _by_register(code, _whole_sums, words))
+
+
+def _add_short_products(code: _Code, sums: Any, x: Any, y: Any) -> Any:
+    halves = [code.build.bitcast(words, ir.VectorType(_I16, 2 * REGISTER)) for words in (x, y)]
+    if HAS_VNNI:
+        return _x86(code, {8: "avx512.vpdpwssd.256", 16: "avx512.vpdpwssd.512"}, sums.type, sums, *halves)
+    return code.build.add(sums, _x86(code, {8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}, sums.type, *halves))
+
+
+@_primitive
+def add_short_products(_: Any, sums: Any, x: Any, y: Any) -> _Typed:
+    """Add the products of each word's two signed halves."""
+    return _lanewise(sums, (sums, x, y), lambda code, *xs: _by_register(code, _add_short_products, *xs))

@@ -83,6 +83,12 @@ def _option(*names: str, **settings: Any) -> Callable[[F], F]:
     type=_size,
     help="The budget on each host, such as 8G. Data that needs more is streamed.  [default: what is free]",
 )
+@click.option(
+    "--travel/--no-travel",
+    default=None,
+    help="Whether points move to their cluster's rank. The result is the same.  "
+    "[default: on ranks, unless each has several clusters and an even share of over 1 MB]",
+)
 @_option(
     "--checkpoint-every",
     metavar="SECONDS",

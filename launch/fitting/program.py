@@ -19,7 +19,7 @@ from peermeans.kmeans.inputs.centers import write_centers
 from peermeans.kmeans.inputs.exchange import share_json
 from peermeans.kmeans.labeling import write_labels
 from peermeans.kmeans.model import Model, build_model
-from peermeans.kmeans.plan import plan
+from peermeans.kmeans.plan import agreed_plan, plan
 from peermeans.kmeans.progress import Checkpoint, StoppedError
 from peermeans.kmeans.result import publish_result
 from peermeans.kmeans.settings import Resources, Settings
@@ -82,9 +82,12 @@ def fit_and_publish(peer: Peer, request: Request, tracker: Tracker | None) -> No
 def show_plan(peer: Peer, request: Request) -> None:
     with _open(peer, request) as (dataset, _, settings, resources):
         peers, budget = request.rank_count or peer.size, resources.memory or 0
-        if peers != peer.size:  # the ranks that --ranks would start
+        k = settings.last_k or settings.k
+        if peers == peer.size:
+            layout = agreed_plan(peer, dataset, k, resources)
+        else:  # the ranks that --ranks would start
             budget = _usable((request.memory or host.free_memory()) // peers, _program_bytes())
-        layout = plan(dataset, settings.last_k or settings.k, peers, Resources(request.rank_count is not None, budget))
+            layout = plan(dataset, k, peers, request.resources(budget))
         if peer.rank == 0:
             print_summary(dataset.summary)
             tables.print_plan(request, dataset, settings, layout, peers, budget)
@@ -107,7 +110,7 @@ def _open(peer: Peer, request: Request) -> Iterator[_Opened]:
             validation = stack.enter_context(opening)
         engine.check(dataset, settings := request.settings(start))  # before a checkpoint is set aside for this job
         memory = _usable(budget, _program_bytes() // sharers)
-        yield _Opened(dataset, validation, settings, Resources(on_ranks, memory))
+        yield _Opened(dataset, validation, settings, request.resources(memory))
 
 
 def _program_bytes() -> int:

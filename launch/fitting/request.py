@@ -10,7 +10,7 @@ from peermeans.bsp.state.job import NAME
 from peermeans.kmeans.arrays import Doubles
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs import InputOptions
-from peermeans.kmeans.settings import STARTS, Settings
+from peermeans.kmeans.settings import STARTS, Resources, Settings
 from peermeans.launch import launcher
 from peermeans.launch.jobs import Cluster
 
@@ -49,6 +49,7 @@ class Request:
     dry_run: bool
     threads: int | None
     memory: int | None
+    travel: bool | None
     checkpoint_every: float | None
     restart: bool
     job: str | None
@@ -98,6 +99,10 @@ class Request:
         init = start if start is not None else "auto" if self.start_file else self.init
         rules = self.max_iter, self.tol, self.min_improvement
         return Settings(k, init, *rules, self.seed, self.restarts, self.input_options.metric, last_k)
+
+    def resources(self, memory: int) -> Resources:
+        """Threads share their memory, so their points travel only when asked to."""
+        return Resources(bool(self.travel) if self.rank_count is None else self.travel, memory)
 
     def job_name(self, digest: str) -> str:
         stem = self.outputs.result.name.removesuffix(".h5").removesuffix(".clusters")
