@@ -38,7 +38,8 @@ class Solution:
 
     def spread(self) -> Doubles:
         """By cluster: the root mean square gap from its center in one column."""
-        return np.sqrt(self.cluster_wcss / np.where(self.weights > 0, self.weights, 1) / self.centers.shape[1])
+        numbers = np.where(self.weights > 0, self.weights, 1) * self.centers.shape[1]
+        return np.asarray(np.sqrt(self.cluster_wcss / numbers))
 
 
 @dataclass

@@ -6,17 +6,19 @@ import numpy as np
 
 from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Doubles, Longs
-from peermeans.kmeans.assigner import NO_MOVERS, Assigner, Shape
+from peermeans.kmeans.assigner import NO_MOVERS, Assigner
 from peermeans.kmeans.collective import add_across
 from peermeans.kmeans.ledger import Ledger, Update
 from peermeans.kmeans.placement import Placement
 from peermeans.kmeans.post import Post
+from peermeans.kmeans.shape import Shape
 from peermeans.kmeans.store import Store
 from peermeans.kmeans.survey import Survey
 from peermeans.kmeans.totals import Squares, middle_of, read_limbs, sum_distances, sum_squares
 
 # Beside its means each peer broadcasts these counts, and then the limbs of its change to the WCSS.
 _MOVED, _SENT, _STOP, _ROWS, _WORK, _BYTES, _WAITED, _WCSS = range(8)
+_SAMPLE = 256  # rows from which the sieve takes its scale
 
 
 class Outcome(NamedTuple):
@@ -46,6 +48,7 @@ class Loop:
         self._reports = peer.channel(np.int64)
         self._meters, self._fresh = self._read_meters(), True
         self._assigner: Assigner | None = None
+        self._may_sieve = store.keeps_codes
         self._squares: Squares | None = None
         self.centers = centers  # those of the last iteration
         store.forget_labels()
@@ -101,14 +104,14 @@ class Loop:
     def _aim(self, centers: Doubles) -> Assigner:
         """The first update moves the centers so far that no bound outlives it, so groups are formed only after it."""
         store, assigner = self.store, self._assigner
-        shape = Shape.of(len(centers), store.width, 1 if assigner is None else store.most_groups, store.keeps_codes)
+        if assigner is not None and assigner.sieve_is_too_coarse:
+            self._may_sieve = False
+        shape = Shape.of(len(centers), store.width, 1 if assigner is None else store.most_groups, self._may_sieve)
         if assigner is not None and assigner.shape == shape:
             assigner.move_to(centers, store.count)
             return assigner
         store.forget_bounds(shape.groups, shape.sieve_words)
-        return Assigner(
-            centers, store.dtype, self._survey.largest, shape, store.some_rows() if shape.sieve_words else None
-        )
+        return Assigner(centers, store.some_rows(_SAMPLE if shape.sieve_words else 0), self._survey.largest, shape)
 
     def _reassign(self, centers: Doubles) -> tuple[int, int]:
         store, self._assigner = self.store, self._aim(centers)

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 
 from peermeans.kmeans.arrays import Doubles, Ints, Values
-from peermeans.kmeans.assigner import Assigner, Shape
+from peermeans.kmeans.assigner import Assigner
 from peermeans.kmeans.buffers import NO_CODES, NO_WEIGHTS, frozen, round_up, zeros
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.kernels.all_pairs import CENTERS, ROWS, distances_to_all, nearest_of_few
@@ -15,6 +15,7 @@ from peermeans.kmeans.kernels.distance import to_own_centers
 from peermeans.kmeans.kernels.several import Ranking
 from peermeans.kmeans.kernels.state import NO_CLUSTER, Points
 from peermeans.kmeans.kernels.table import FAR
+from peermeans.kmeans.shape import Shape
 
 _BATCH = 1 << 16  # rows whose bounds stay in the cache
 _FEW = 520  # steps for each row, up to which measuring all distances is quicker than ruling some out
@@ -91,8 +92,8 @@ class Nearest:
     def _assigner(self, values: Values) -> Assigner:
         made: dict[str, Assigner] = vars(self._by_thread)
         if values.dtype.char not in made:
-            shape = Shape.of(len(self._centers), values.shape[1], most_groups=1)
-            made[values.dtype.char] = Assigner(self._centers, values.dtype, self._largest or 1.0, shape)
+            shape = Shape.of(len(self._centers), values.shape[1], most_groups=1, may_sieve=False)
+            made[values.dtype.char] = Assigner(self._centers, values[:0], self._largest or 1.0, shape)
         return made[values.dtype.char]
 
     @functools.cached_property

@@ -17,8 +17,7 @@ from peermeans.kmeans.rows import Block, Rows
 from peermeans.kmeans.shelf import OnDisk, Shelf, Shelved, in_memory
 
 _TURNS = 4  # pieces for each peer, dealt in turn, so that sorted rows spread the work evenly
-_SOME_ROWS = 256
-_LEAST_PIECE = 1 << 19  # numbers: a smaller piece is not worth a call
+_LEAST_PIECE = 1 << 21  # numbers: a smaller piece is not worth a call
 
 
 @dataclass
@@ -48,7 +47,7 @@ class Piece:
 class Store:
     def __init__(self, rows: Rows, plan: Plan) -> None:
         self.total_count, self.width, self.dtype, self.weighted = rows.count, rows.width, rows.dtype, rows.weighted
-        self.most_groups, self.keeps_codes = plan.most_groups, not plan.streams
+        self.most_groups, self.keeps_codes = plan.most_groups, plan.keeps_codes
         self.pieces: list[Piece] = []
         self._on_disk = plan.bounds_on_disk
         self.groups, self.code_words = 1, 0
@@ -77,11 +76,10 @@ class Store:
                 piece.codes = zeros(code_words * piece.slots, np.int32)
         self.groups, self.code_words = groups, code_words
 
-    def some_rows(self) -> Values:
-        """A few of this peer's rows, evenly spaced. One of zeros if it has none."""
-        gap = self.count // _SOME_ROWS + 1
-        parts = [piece.read().values[::gap] for piece in self.pieces if piece.count]
-        return np.concatenate(parts) if parts else np.zeros((1, self.width), self.dtype)
+    def some_rows(self, count: int) -> Values:
+        """Up to about so many of this peer's rows, evenly spaced."""
+        parts = [piece.read().values[:: self.count // count + 1].copy() for piece in self.pieces if count]
+        return np.concatenate([np.empty((0, self.width), self.dtype), *parts])
 
 
 def slots_for(count: int) -> int:

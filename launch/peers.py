@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from peermeans import bsp
 from peermeans.bsp import host
+from peermeans.bsp.threads import Linger
 from peermeans.bsp.transport import Letter, Link, Outbox
 from peermeans.kmeans.errors import InputError
 from peermeans.launch import launcher, stopping
@@ -21,10 +22,10 @@ def launched_ranks() -> int | None:
     return None if _world is None else _world.size
 
 
-def run_peers(program: Callable[[bsp.Peer], T], threads: int | None = None) -> T:
+def run_peers(program: Callable[[bsp.Peer], T], threads: int | None = None, linger: Linger | None = None) -> T:
     """Run a program, and return the result of this process's first peer. Threads default to one a core."""
     if _world is None:
-        return bsp.run(program, _Watched(bsp.Threads(threads or host.cores())))[0]
+        return bsp.run(program, _Watched(bsp.Threads(threads or host.cores(), linger)))[0]
     if threads not in (None, 1):
         raise InputError("each MPI rank is one thread; leave out --threads and start more ranks")
     from peermeans.bsp.mpi import Ranks

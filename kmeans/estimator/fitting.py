@@ -21,6 +21,7 @@ from peermeans.kmeans.estimator.data import Data, PlainRows
 from peermeans.kmeans.inputs import Dataset, InputOptions, Preparation
 from peermeans.kmeans.inputs.columns import distinct_names
 from peermeans.kmeans.inputs.exchange import even_parts, share_json
+from peermeans.kmeans.kernels.linger import linger
 from peermeans.kmeans.model import Model, build_model
 from peermeans.kmeans.picture import take_picture
 from peermeans.kmeans.plan import useful_threads
@@ -67,7 +68,7 @@ def fit(ask: Callable[[], Request], X: Any, weights: Any, comm: Any) -> tuple[Ou
     if comm is None:
         request, data = check()
         most = request.settings.last_k or request.settings.k
-        transport = Threads(useful_threads(*data.shape, most, request.threads))
+        transport = Threads(useful_threads(*data.shape, most, request.threads), linger)
     else:
         transport = ranks_of(comm)
         request, data = run(check, transport)[0]

@@ -1,4 +1,4 @@
-"""Getting the due rows ready for the filters, REGISTER rows at a time: a fresh upper bound, and their bytes."""
+"""Getting the due rows ready for the filters, a few at a time: a fresh upper bound, and their bytes."""
 
 import numpy as np
 
@@ -36,11 +36,12 @@ _UPPER, _LONGEST2, _NORM2, _STEP, _INVERSE, _ERROR = (n * REGISTER for n in rang
 def prepare(
     block: Points, table: Table, coded: ByteTable, frame: Frame, scratch: Scratch, due: int, in_bytes: bool
 ) -> None:
-    lanes = scratch.lanes
-    for first in range(0, due, REGISTER):
-        rows = min(REGISTER, due - first)
+    lanes, batch = scratch.lanes, len(scratch.rows)
+    for first in range(0, due, batch):
+        rows = min(batch, due - first)
         for row in range(rows):
-            _read_row(block, table, frame, scratch, first + row, item(scratch.due, min(first + row + 8, due - 1)))
+            coming = item(scratch.due, min(first + row + batch, due - 1))
+            _read_row(block, table, frame, scratch, item(scratch.due, first + row), row, coming)
         store(
             lanes,
             _UPPER,
@@ -63,10 +64,9 @@ def _partial(scratch: Scratch, part: int) -> Vector:
 
 
 @inlined
-def _read_row(block: Points, table: Table, frame: Frame, scratch: Scratch, entry: int, ahead: int) -> None:
+def _read_row(block: Points, table: Table, frame: Frame, scratch: Scratch, slot: int, row: int, ahead: int) -> None:
     """Put a row into the frame, and measure it and its gap from its own center."""
     width, padded = block.values.shape[1], table.framed.shape[1]
-    slot, row = item(scratch.due, entry), entry & (REGISTER - 1)
     center = max(item(block.labels, slot), 0) * padded
     gap2 = squares = highest = splat(f32(0), REGISTER)
     longest2 = f32(0)

@@ -41,7 +41,8 @@ from peermeans.kmeans.kernels.vectors import (
     where,
 )
 
-f32, i32 = np.float32, np.int32
+f32 = np.float32
+i32 = np.int32
 
 RADIUS = 32_000  # cells: the grid is a ball, in which half a squared distance fits in 31 bits
 _OUTSIDE = i32(-0x7FFF8000)  # the first word of a row beyond the ball. Its square wraps around to a negative number.
@@ -61,8 +62,8 @@ class Sieve(NamedTuple):
     words: Ints  # tiles x words x TILE: minus the centers, two columns to a word
     halves: Ints  # by position: |c|^2 / 2
     names: Ints  # by position: the cluster; `nobody` for a center beyond the ball
-    staged: Ints  # (words + 1) x room: the due rows' codes and labels, side by side
-    spans: Ints  # for each register of rows of which some are due: its first slot, and their place in the list
+    staged: Ints  # (2 + words) x ROOM: the slots, labels and codes of due rows, side by side
+    spans: Ints  # for each register of rows of which some are due: its first slot << 16, and a bit for each of them
 
 
 @step
@@ -150,7 +151,7 @@ def _stage(block: Points, sieve: Sieve, span: int, coming: int, at: int) -> int:
         prefetch(block.codes, coming * words + word * REGISTER)
         codes = load(block.codes, first * words + word * REGISTER, REGISTER)
         store(sieve.staged, _CODES + word * ROOM + at, permute(codes, lanes))
-    return at + count_bits(bits)
+    return int(at + count_bits(bits))
 
 
 @inlined

@@ -47,7 +47,7 @@ class Scratch(NamedTuple):
     due: Ints  # a list of slots
     lowest: Singles  # by slot: the least of the row's lower bounds
     own: Ints  # by slot: the position of the row's center
-    rows: Singles  # REGISTER rows in the frame
+    rows: Singles  # up to REGISTER rows in the frame, which stay in the first-level cache
     partial: Singles  # vectors that are yet to be summed across their lanes
     codes: Ints  # by slot: a coded row
     tile: Singles  # words x LANES: rows across the lanes

@@ -37,7 +37,8 @@ def run(request: Request) -> None:
 
 
 def _run_here(request: Request, job: state.Job | None, threads: int | None) -> None:
-    from peermeans.launch.fitting import program  # brings the kernels, which a supervisor does not need
+    from peermeans.kmeans.kernels.linger import linger  # a supervisor does not need the kernels
+    from peermeans.launch.fitting import program
     from peermeans.launch.fitting.tracker import Tracker
 
     if request.dry_run:
@@ -46,7 +47,9 @@ def _run_here(request: Request, job: state.Job | None, threads: int | None) -> N
         run_peers(lambda peer: program.fit_and_publish(peer, request, None), threads)
     else:
         with Tracker(job, request.cluster.timeout) as tracker:
-            run_peers(lambda peer: program.fit_and_publish(peer, request, None if peer.rank else tracker), threads)
+            run_peers(
+                lambda peer: program.fit_and_publish(peer, request, None if peer.rank else tracker), threads, linger
+            )
         with contextlib.suppress(state.StateError):  # the result is written, whatever becomes of its record
             job.update(state=DONE, checkpoint=None)
 
