@@ -73,7 +73,7 @@ def main(words):
             rows, times = build(), []
             for fit in (ours, scikit_learn):
                 job = functools.partial(fit, rows, start(rows, k), iterations)
-                fit(rows[:3000], rows[:100], 3)
+                fit(rows[:30_000], rows[:100], 3)
                 times.append(median_time(job, 3 if rows.size > 1e6 else 15, patience=1)[0])
             time.sleep(0.2)  # scikit-learn's threads spin for a while
             size = f"{len(rows):,} x {rows.shape[1]:,}, {k:,}, {iterations}"

@@ -48,5 +48,5 @@ class Assigner:
         return reassign(points, self._filters, self._work, tally, grid, movers)
 
     def rank(self, values: Values, out: Ranking) -> None:
-        table, _, _, frame = self._filters
+        table, frame = self._filters.table, self._filters.frame
         rank_centers(values, table, frame, self._work.scratch, zeros(len(table.cluster) * LANES, np.float32), out)

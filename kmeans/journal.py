@@ -43,7 +43,8 @@ class Journal:
         self._at_last_line = dict(self.state)
         sizes = sizes.copy()
         if self._last_k <= MOST_CLUSTERS_WITH_SIZE_HISTORY:
-            self._sizes.append(sizes if len(sizes) == self._last_k else np.pad(sizes, (0, self._last_k - len(sizes))))
+            self._sizes.append(np.zeros(self._last_k, np.int64))
+            self._sizes[-1][: len(sizes)] = sizes
         self.watcher.step(step, centers, sizes, self.checkpoint)
 
     def keep(self, name: str, record: Any) -> None:

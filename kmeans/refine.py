@@ -16,7 +16,6 @@ from peermeans.kmeans.loop import Loop
 from peermeans.kmeans.swaps import Swaps
 
 _FIRST_MOVES = 10  # the first trial moves one center in so many; each miss halves the number
-_GAIN = 0.01  # of an average cluster's WCSS: a trial that gains less is kept, but counts as a miss
 _SPARE_ITERATIONS = 100
 _SLOW = 25  # a first run of so many iterations points to clusters that overlap, which shaking helps
 _MOST_SHAKES = 50
@@ -26,6 +25,7 @@ _JITTER = 0.08  # of a cluster's radius, at first
 
 class Care(NamedTuple):
     patience: int  # single moves that may miss in a row
+    gain: float  # of an average cluster's WCSS: a trial that gains less is kept, but counts as a miss
     shakes: bool
 
 
@@ -60,7 +60,7 @@ def refined(job: Job, journal: Journal, start: Callable[[], Doubles], rules: Rul
         if (centers := swaps.centers(effort.moves, np.random.default_rng([seed, k, effort.trial]))) is None:
             break
         trial = attempt(centers, rough._replace(tol=0.0, target=best.wcss))
-        if trial.wcss < best.wcss * (1 - _GAIN / k):
+        if trial.wcss < best.wcss * (1 - care.gain / k):
             effort.misses = care.patience
         else:
             effort.misses, effort.moves = effort.misses - (effort.moves == 1), max(1, effort.moves // 2)

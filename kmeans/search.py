@@ -21,7 +21,7 @@ from peermeans.kmeans.seeding import starting_centers
 from peermeans.kmeans.settings import Settings
 from peermeans.kmeans.swaps import split
 
-_THOROUGH, _QUICK = Care(patience=4, shakes=True), Care(patience=1, shakes=False)
+_THOROUGH, _QUICK = Care(patience=4, gain=0.01, shakes=True), Care(patience=1, gain=0.3, shakes=False)
 
 
 class Found(NamedTuple):

@@ -25,9 +25,8 @@ _BATCH_NUMBERS = 2048
 def new_filters(centers: Doubles, sample: Values, largest: float, shape: Shape) -> Filters:
     """To be filled by `aim`."""
     frame = _frame(centers, sample.dtype, largest)
-    return Filters(
-        _table(centers, shape), _byte_table(centers, shape), _sieve(len(centers), sample, frame, shape), frame
-    )
+    sieve = _sieve(len(centers), sample, frame, shape)
+    return Filters(_table(centers, shape), _byte_table(centers, shape), sieve, frame, shape.directly)
 
 
 def _frame(centers: Doubles, dtype: np.dtype[Any], largest: float) -> Frame:
@@ -49,7 +48,7 @@ def _table(centers: Doubles, shape: Shape) -> Table:
     position[cluster[:k]] = np.arange(k)
     return Table(
         centers=centers.copy(),
-        framed=zeros((k, round_up(width, REGISTER)), np.float32),
+        framed=zeros((positions, round_up(width, REGISTER)), np.float32),
         lengths=np.zeros(k, np.float32),
         motion=np.zeros(k + 1 + REGISTER, np.int32),
         drift=np.zeros(k, np.float32),

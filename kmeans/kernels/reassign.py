@@ -7,6 +7,7 @@ from peermeans.kmeans.kernels.bounds import list_due, loosen
 from peermeans.kmeans.kernels.codes import Frame
 from peermeans.kmeans.kernels.compiler import inlined, kernel, step
 from peermeans.kmeans.kernels.cpu import HAS_AVX2
+from peermeans.kmeans.kernels.direct import compare_directly
 from peermeans.kmeans.kernels.distance import reference
 from peermeans.kmeans.kernels.prepare import prepare
 from peermeans.kmeans.kernels.score import score_group
@@ -38,12 +39,13 @@ class Filters(NamedTuple):
     coded: ByteTable
     sieve: Sieve
     frame: Frame
+    directly: bool  # whether `compare_directly` comes first
 
 
 @kernel
 def aim(filters: Filters, centers: Doubles, first: bool, by_neighbors: bool) -> None:
     """Move the filters to these centers. `by_neighbors` takes k x k distances, and lets bounds last longer."""
-    table, coded, sieve, frame = filters
+    table, coded, sieve, frame, _ = filters
     move_centers(table, coded, frame, centers, first)
     if by_neighbors:
         weigh_neighbors(table, frame)
@@ -54,7 +56,7 @@ def aim(filters: Filters, centers: Doubles, first: bool, by_neighbors: bool) -> 
 @kernel
 def reassign(points: Points, filters: Filters, work: Work, tally: Tally, grid: Grid, movers: Ints) -> int:
     """Returns how many rows changed cluster, and lists their slots in `movers` unless that is empty."""
-    table, coded, sieve, frame = filters
+    table, coded, sieve, frame, directly = filters
     counts, size, moved = work.scratch.counts, len(work.scratch.lowest), 0
     for start in range(0, len(points.values), size):
         block = _block(points, start, size, sieve.words.shape[1])
@@ -64,6 +66,9 @@ def reassign(points: Points, filters: Filters, work: Work, tally: Tally, grid: G
             due = sift(block, table, frame, sieve, work)
             counts[UNSIFTED] += due
             score_group(block, table, coded, frame, work, 0, due, in_bytes)
+        elif directly:
+            due = loosen(block, table, work.scratch)
+            score_group(block, table, coded, frame, work, 0, compare_directly(block, table, frame, work, due), in_bytes)
         else:
             due = _score_by_groups(block, filters, work, in_bytes)
         settle(block, table, frame, work)
@@ -88,7 +93,7 @@ def _block(points: Points, start: int, size: int, code_words: int) -> Points:
 @inlined
 def _score_by_groups(block: Points, filters: Filters, work: Work, in_bytes: bool) -> int:
     """Returns the number of due rows."""
-    table, coded, _, frame = filters
+    table, coded, _, frame, _ = filters
     due, groups = loosen(block, table, work.scratch), len(table.group_drift)
     if due and (in_bytes or groups > 1):
         prepare(block, table, coded, frame, work.scratch, due, in_bytes)

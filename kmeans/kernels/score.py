@@ -7,7 +7,7 @@ from peermeans.kmeans.kernels.across import lay_codes_across, lay_floats_across,
 from peermeans.kmeans.kernels.codes import CHUNK, Frame
 from peermeans.kmeans.kernels.compiler import inlined, step
 from peermeans.kmeans.kernels.cpu import HAS_AVX2, LANES, TILE
-from peermeans.kmeans.kernels.settle import settle
+from peermeans.kmeans.kernels.settle import award, settle
 from peermeans.kmeans.kernels.state import (
     ERROR,
     FACTS,
@@ -16,7 +16,6 @@ from peermeans.kmeans.kernels.state import (
     RIVALS,
     SCORED,
     STEP,
-    TOUCHED,
     Points,
     Scratch,
     Work,
@@ -121,13 +120,9 @@ def widened(distance2: Vector, margin: f32) -> Vector:
 @inlined
 def _place_newcomers(points: Points, work: Work, at: int, rows: int, winner: Vector) -> None:
     """Rows with no cluster yet, and one clear winner among all centers, need no settling."""
-    scratch, touched = work.scratch, work.scratch.counts[TOUCHED]
-    store(scratch.lanes, 0, winner)
-    store(work.verdicts.touched, touched, load(scratch.due, at, LANES))
+    store(work.scratch.places, 0, convert(winner, np.int64))
     for lane in range(rows):
-        store(points.labels, item(scratch.due, at + lane), load(scratch.lanes, lane, 1))
-        store(work.verdicts.was, item(scratch.due, at + lane), splat(np.int32(NO_CLUSTER), 1))
-    scratch.counts[TOUCHED] = touched + rows
+        award(points, work, item(work.scratch.due, at + lane), item(work.scratch.places, lane))
 
 
 @inlined

@@ -1,5 +1,7 @@
 """Deciding by the reference distance what the filters left open."""
 
+import numpy as np
+
 from peermeans.kmeans.kernels.codes import Frame
 from peermeans.kmeans.kernels.compiler import inlined, step
 from peermeans.kmeans.kernels.distance import reference
@@ -14,7 +16,18 @@ from peermeans.kmeans.kernels.state import (
     Work,
 )
 from peermeans.kmeans.kernels.table import FAR, Table, at_least, at_most
-from peermeans.kmeans.kernels.vectors import item, lesser, splat, store
+from peermeans.kmeans.kernels.vectors import item, lesser, load, splat, store
+
+
+@inlined
+def award(points: Points, work: Work, slot: int, cluster: int) -> None:
+    """Move a row whose nearest center is beyond doubt, and that has not been touched in this pass."""
+    verdicts, touched = work.verdicts, item(work.scratch.counts, TOUCHED)
+    store(verdicts.touched, touched, splat(np.int32(slot), 1))
+    store(verdicts.was, slot, load(points.labels, slot, 1))
+    store(verdicts.now2, slot, splat(-1.0, 1))
+    store(points.labels, slot, splat(np.int32(cluster), 1))
+    work.scratch.counts[TOUCHED] = touched + 1
 
 
 @inlined

@@ -15,7 +15,8 @@ from peermeans.kmeans.kernels.bounds import loosen_first_group, real_lanes
 from peermeans.kmeans.kernels.codes import ROUNDER, Frame
 from peermeans.kmeans.kernels.compiler import inlined, step
 from peermeans.kmeans.kernels.cpu import LANES, REGISTER, TILE
-from peermeans.kmeans.kernels.state import SIFTED, TOUCHED, Points, Scratch, Work
+from peermeans.kmeans.kernels.settle import award
+from peermeans.kmeans.kernels.state import SIFTED, Points, Scratch, Work
 from peermeans.kmeans.kernels.table import FAR, Table
 from peermeans.kmeans.kernels.vectors import (
     Vector,
@@ -172,7 +173,11 @@ def _decide(block: Points, sieve: Sieve, work: Work, rows: int, left: int) -> in
         where(clear, lower, splat(FAR, LANES)),
     )
     store(work.scratch.own, 0, winner)
-    _move(block, sieve.staged, work, real & lane_bits(clear) & ~lane_bits(winner == load(sieve.staged, _LABELS, LANES)))
+    movers = real & lane_bits(clear) & ~lane_bits(winner == load(sieve.staged, _LABELS, LANES))
+    while movers:
+        lane, movers = lowest_bit(movers), movers & (movers - 1)
+        award(block, work, item(sieve.staged, _SLOTS + lane), item(work.scratch.own, lane))
+        prefetch_row(block.values, item(sieve.staged, _SLOTS + lane))
     work.scratch.counts[SIFTED] += rows
     unclear = real & ~lane_bits(clear)
     while unclear:
@@ -214,16 +219,3 @@ def _set_bounds(block: Points, staged: Ints, lanes: Singles, rows: int, upper: V
             store(block.lower, slot, load(lanes, LANES + lane, 1))
 
 
-@inlined
-def _move(block: Points, staged: Ints, work: Work, movers: int) -> None:
-    scratch, verdicts, touched = work.scratch, work.verdicts, work.scratch.counts[TOUCHED]
-    while movers:
-        lane, movers = lowest_bit(movers), movers & (movers - 1)
-        slot = item(staged, _SLOTS + lane)
-        store(verdicts.touched, touched, splat(slot, 1))
-        store(verdicts.was, slot, load(block.labels, slot, 1))
-        store(verdicts.now2, slot, splat(-1.0, 1))
-        store(block.labels, slot, load(scratch.own, lane, 1))
-        prefetch_row(block.values, slot)
-        touched += 1
-    scratch.counts[TOUCHED] = touched

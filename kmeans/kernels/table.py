@@ -25,7 +25,7 @@ _NO_PULL = 0x3F80  # the upper half of 1.0
 
 class Table(NamedTuple):
     centers: Doubles  # by cluster
-    framed: Singles  # by cluster, padded with zeros
+    framed: Singles  # by cluster, padded with zeros both ways
     lengths: Singles  # by cluster: |c| in the frame
     motion: Ints  # for no cluster, then by cluster: the upper halves of two floats, its drift and its pull
     drift: Singles  # by cluster: at least how far the center has moved since the last pass

@@ -198,6 +198,17 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> _Typed:
 
 
 @_primitive
+def load_tile(_: Any, array: Any, offset: Any, stride: Any, lanes: Any, count: Any) -> _Typed:
+    tile = _VectorType(array.dtype, lanes.literal_value, count.literal_value)
+
+    def emit(code: _Code, values: Any, at: Any, step: Any, *_: Any) -> Any:
+        places = [code.build.add(at, code.build.mul(step, _I64(j))) for j in range(tile.count)]
+        return code.tile([code.load(array, values, place, tile.llvm) for place in places])
+
+    return _emits(tile(array, types.int64, types.int64, lanes, count), emit)
+
+
+@_primitive
 def store_tile(_: Any, array: Any, offset: Any, stride: Any, tile: Any) -> _Typed:
     def emit(code: _Code, values: Any, at: Any, step: Any, stored: Any) -> None:
         for vector in code.vectors(stored, tile, tile):
