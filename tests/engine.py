@@ -78,13 +78,15 @@ def exact_means(rows, labels, clusters):
     )
 
 
+# columns and k
+SHAPES = (1, 5), (2, 300), (3, 9), (7, 70), (17, 260), (45, 3), (48, 130), (150, 140), (270, 33), (200, 7), (5, 770)
 KINDS = ("blobs", "grid", "duplicates", "heavy tails", "far away", "tiny", "outlier", "sparse")
 
 
 def drawn_rows(seed):
     """Rows that are hard on filters and sums, and a k. The shapes reach every path of the kernels."""
     draws = np.random.default_rng(seed)
-    width, k = [(1, 5), (2, 300), (3, 9), (7, 70), (17, 260), (45, 3), (48, 130), (150, 140), (270, 33)][seed % 9]
+    width, k = SHAPES[seed % len(SHAPES)]
     shape = int(draws.integers(3 * k, 3 * k + 2500 // (1 + width // 40))), width
     noise, places = (
         draws.normal(size=shape),

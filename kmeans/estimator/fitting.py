@@ -22,10 +22,10 @@ from peermeans.kmeans.inputs import Dataset, InputOptions, Preparation
 from peermeans.kmeans.inputs.columns import distinct_names
 from peermeans.kmeans.inputs.exchange import even_parts, share_json
 from peermeans.kmeans.kernels.linger import linger
-from peermeans.kmeans.model import Model, build_model
-from peermeans.kmeans.picture import take_picture
 from peermeans.kmeans.plan import useful_threads
 from peermeans.kmeans.progress import Checkpoint, Step, Watcher
+from peermeans.kmeans.results.model import Model, build_model
+from peermeans.kmeans.results.picture import take_picture
 from peermeans.kmeans.settings import Resources, Settings
 
 AS_THEY_ARE = InputOptions(missing="error")

@@ -20,7 +20,7 @@ from peermeans.kmeans.estimator.data import Data, python_wording
 from peermeans.kmeans.estimator.predicting import Predictor
 from peermeans.kmeans.files import PathLike
 from peermeans.kmeans.inputs.columns import listed
-from peermeans.kmeans.model import Model
+from peermeans.kmeans.results.model import Model
 from peermeans.kmeans.settings import Settings
 
 T = TypeVar("T")
@@ -259,7 +259,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
 def load(path: PathLike) -> KMeans:
     """The fitted estimator in a result file or checkpoint. `labels_` is None if the file has no labels."""
-    from peermeans.kmeans.result import load_result
+    from peermeans.kmeans.results.file import load_result
 
     model, labels = load_result(path)
     estimator, made = KMeans(**parameters.parameters_of(model)), model.preparation

@@ -14,7 +14,7 @@ from peermeans.bsp.host import cores
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.estimator.fitting import Request
 from peermeans.kmeans.inputs import InputOptions
-from peermeans.kmeans.model import Model
+from peermeans.kmeans.results.model import Model
 from peermeans.kmeans.settings import Settings
 
 if TYPE_CHECKING:

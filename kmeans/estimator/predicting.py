@@ -18,8 +18,8 @@ from peermeans.kmeans.estimator.data import Data, PlainRows
 from peermeans.kmeans.inputs import Dataset, InputOptions
 from peermeans.kmeans.inputs.matrix import blocks
 from peermeans.kmeans.inputs.screening import NoRowsLeftError
-from peermeans.kmeans.model import Model
 from peermeans.kmeans.nearest import Nearest
+from peermeans.kmeans.results.model import Model
 from peermeans.kmeans.rows import Block
 
 Answer: TypeAlias = Callable[[Block, NDArray[Any]], None]  # fills one line of its second argument for each row

@@ -9,8 +9,8 @@ from peermeans.kmeans.arrays import Ints
 from peermeans.kmeans.estimator.fitting import ranks_of
 from peermeans.kmeans.files import PathLike
 from peermeans.kmeans.inputs.exchange import held_parts
-from peermeans.kmeans.model import Model
-from peermeans.kmeans.result import publish_labels, save_result
+from peermeans.kmeans.results.file import publish_labels, save_result
+from peermeans.kmeans.results.model import Model
 
 
 def save(path: PathLike, model: Model, labels: Ints | None) -> None:

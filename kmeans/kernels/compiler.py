@@ -47,7 +47,7 @@ def cache_folder() -> Path:
 
     The cache is pickled, so a folder that someone else could write to is passed over.
     """
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     version = hashlib.sha256(sources + numba.__version__.encode()).hexdigest()[:16]
     preferred = Path(os.environ.get("PEERMEANS_CACHE") or platformdirs.user_cache_dir("peermeans"))
     for home in (preferred, Path(tempfile.gettempdir()) / f"peermeans-cache-{os.getuid()}"):

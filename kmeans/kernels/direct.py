@@ -12,7 +12,18 @@ from peermeans.kmeans.kernels.cpu import REGISTER
 from peermeans.kmeans.kernels.settle import award
 from peermeans.kmeans.kernels.state import Points, Work
 from peermeans.kmeans.kernels.table import FAR, FLOOR, PANEL, Table
-from peermeans.kmeans.kernels.vectors import item, load, load_tile, multiply_add, prefetch, splat, splat_tile, store, store_tile, total
+from peermeans.kmeans.kernels.vectors import (
+    item,
+    load,
+    load_tile,
+    multiply_add,
+    prefetch,
+    splat,
+    splat_tile,
+    store,
+    store_tile,
+    total,
+)
 
 SWEEP = 4  # centers measured together
 _ZEROS = np.zeros(SWEEP, np.float32)

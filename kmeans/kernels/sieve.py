@@ -217,5 +217,3 @@ def _set_bounds(block: Points, staged: Ints, lanes: Singles, rows: int, upper: V
             slot = item(staged, _SLOTS + lane)
             store(block.upper, slot, load(lanes, lane, 1))
             store(block.lower, slot, load(lanes, LANES + lane, 1))
-
-

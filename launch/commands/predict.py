@@ -49,8 +49,8 @@ def command(
     INPUT is any input that `fit` takes. Its columns are found by name and prepared as they were in the fit.
     """
     from peermeans.kmeans.inputs import open_dataset
-    from peermeans.kmeans.labeling import STANDARD_OUTPUT, check_labels_path, write_labels
-    from peermeans.kmeans.result import load_model
+    from peermeans.kmeans.results.file import load_model
+    from peermeans.kmeans.results.labeling import STANDARD_OUTPUT, check_labels_path, write_labels
 
     model = load_model(result, details=False)
     if top > len(model.centers):

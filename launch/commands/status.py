@@ -47,7 +47,7 @@ def _with_centers(record: state.Record) -> state.Record:
     """Centers that are too large for the record are read from the job's file, where this host can see it."""
     progress, path = record.get("progress"), record["result"] if record["state"] == "done" else record.get("checkpoint")
     if progress and path and (progress["centers"] is None or record["state"] == "done") and Path(path).is_file():
-        from peermeans.kmeans.result import load_model
+        from peermeans.kmeans.results.file import load_model
 
         with contextlib.suppress(InputError):
             model = load_model(path)

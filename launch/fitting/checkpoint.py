@@ -7,9 +7,9 @@ import h5py
 import numpy as np
 import xxhash
 
-from peermeans.kmeans.model import Model
 from peermeans.kmeans.progress import Checkpoint
-from peermeans.kmeans.result import create_file, write_model
+from peermeans.kmeans.results.file import create_file, write_model
+from peermeans.kmeans.results.model import Model
 from peermeans.kmeans.settings import Settings
 
 VERSION = 1  # raise it when a fit can no longer go on from an earlier release's state

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from peermeans.kmeans.arrays import Doubles, Longs
 from peermeans.kmeans.inputs import Dataset
-from peermeans.kmeans.model import Model
 from peermeans.kmeans.progress import PHASES, Checkpoint, Step, Watcher
+from peermeans.kmeans.results.model import Model
 from peermeans.kmeans.settings import Settings
 from peermeans.launch import stopping
 from peermeans.launch.failures import say

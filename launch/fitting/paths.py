@@ -6,8 +6,8 @@ from pathlib import Path
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.files import check_writable
 from peermeans.kmeans.inputs.sources import Source, find_sources
-from peermeans.kmeans.labeling import check_labels_path
-from peermeans.kmeans.result import check_result_path, is_result
+from peermeans.kmeans.results.file import check_result_path, is_result
+from peermeans.kmeans.results.labeling import check_labels_path
 from peermeans.kmeans.settings import STARTS
 from peermeans.launch.endings import LOG, PAGE, PLOT, TABLE, check_output
 from peermeans.launch.fitting.request import Request, is_stream

@@ -17,11 +17,11 @@ from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs import Dataset, open_dataset
 from peermeans.kmeans.inputs.centers import write_centers
 from peermeans.kmeans.inputs.exchange import share_json
-from peermeans.kmeans.labeling import write_labels
-from peermeans.kmeans.model import Model, build_model
 from peermeans.kmeans.plan import agreed_plan, plan
 from peermeans.kmeans.progress import Checkpoint, StoppedError
-from peermeans.kmeans.result import publish_result
+from peermeans.kmeans.results.file import publish_result
+from peermeans.kmeans.results.labeling import write_labels
+from peermeans.kmeans.results.model import Model, build_model
 from peermeans.kmeans.settings import Resources, Settings
 from peermeans.launch import stopping
 from peermeans.launch.fitting import tables

@@ -9,8 +9,8 @@ from pathlib import Path
 from peermeans.bsp import state
 from peermeans.kmeans.files import atomic_write, remove_abandoned_drafts
 from peermeans.kmeans.inputs import Dataset
-from peermeans.kmeans.model import Model
 from peermeans.kmeans.progress import Checkpoint
+from peermeans.kmeans.results.model import Model
 from peermeans.kmeans.settings import Settings
 from peermeans.launch.failures import describe, say
 from peermeans.launch.fitting import checkpoint, kept

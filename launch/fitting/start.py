@@ -6,7 +6,7 @@ from peermeans.kmeans.arrays import Doubles
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs import InputOptions, Preparation
 from peermeans.kmeans.inputs.centers import read_centers
-from peermeans.kmeans.result import is_result, load_model
+from peermeans.kmeans.results.file import is_result, load_model
 
 
 def read_start(path: str, preparation: Preparation, options: InputOptions) -> Doubles:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from peermeans.kmeans.arrays import Doubles
 from peermeans.kmeans.clustering import Clustering, KChoice
-from peermeans.kmeans.model import Model
 from peermeans.kmeans.plan import Plan
+from peermeans.kmeans.results.model import Model
 from peermeans.kmeans.rows import Rows
 from peermeans.kmeans.settings import Settings
 from peermeans.launch.fitting.request import Outputs, Request

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from peermeans.kmeans.files import PathLike, atomic_write
-from peermeans.kmeans.model import Model
+from peermeans.kmeans.results.model import Model
 from peermeans.launch.endings import PAGE, PLOT, check_output
 from peermeans.launch.report.runs import Run
 

@@ -8,7 +8,7 @@ from matplotlib.colors import to_hex
 
 from peermeans.kmeans.arrays import Doubles, Longs
 from peermeans.kmeans.clustering import Clustering
-from peermeans.kmeans.model import Model
+from peermeans.kmeans.results.model import Model
 from peermeans.launch.report import words
 from peermeans.launch.report.canvas import cluster_colors
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from peermeans.kmeans.clustering import Clustering
-from peermeans.kmeans.model import Model
+from peermeans.kmeans.results.model import Model
 from peermeans.launch.report import clusters, curves, words
 from peermeans.launch.report.canvas import cluster_colors, data_url, style
 from peermeans.launch.report.runs import Run

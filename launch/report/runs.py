@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from peermeans.kmeans.arrays import Longs, Records
-from peermeans.kmeans.model import Model
 from peermeans.kmeans.progress import STEP
+from peermeans.kmeans.results.model import Model
 
 
 @dataclass(frozen=True, eq=False)

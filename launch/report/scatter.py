@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from peermeans.kmeans.arrays import Doubles
-from peermeans.kmeans.model import Model
-from peermeans.kmeans.picture import Picture, picture_of_centers
+from peermeans.kmeans.results.model import Model
+from peermeans.kmeans.results.picture import Picture, picture_of_centers
 from peermeans.launch.report import words
 from peermeans.launch.report.canvas import RED, cluster_colors
 

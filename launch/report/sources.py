@@ -14,9 +14,9 @@ from peermeans.bsp import Peer, Threads, run, state
 from peermeans.kmeans.arrays import Records
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.inputs import InputOptions, Preparation, open_dataset
-from peermeans.kmeans.model import Model
 from peermeans.kmeans.progress import STEP, Step
-from peermeans.kmeans.result import load_model
+from peermeans.kmeans.results.file import load_model
+from peermeans.kmeans.results.model import Model
 from peermeans.kmeans.settings import Settings
 from peermeans.launch import jobs
 from peermeans.launch.fitting import checkpoint

@@ -7,14 +7,16 @@ from support import ROOT, mpirun
 from transport_contract import CHECKS
 
 from peermeans.bsp import Threads
+from peermeans.kmeans.kernels.linger import linger
 
 CONTRACT = ROOT / "tests" / "transport_contract.py"
 
 
 @pytest.mark.parametrize("size", [1, 2, 5])
+@pytest.mark.parametrize("waiting", [None, linger], ids=["asleep", "lingering"])
 @pytest.mark.parametrize("check", CHECKS)
-def test_threads_keep_the_contract(check, size):
-    check(Threads(size))
+def test_threads_keep_the_contract(check, waiting, size):
+    check(Threads(size, waiting))
 
 
 @pytest.mark.parametrize("size", [1, 2, 5])

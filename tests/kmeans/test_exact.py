@@ -16,7 +16,7 @@ from support import ROOT, mpirun
 DIGESTS = ROOT / "tests" / "digests.py"
 
 
-@pytest.mark.parametrize("seed", range(72))
+@pytest.mark.parametrize("seed", range(88))
 def test_every_iteration_is_a_step_of_numpy_lloyd(seed):
     (rows, k), recorder = drawn_rows(seed), Recorder()
     found, final_labels = cluster(rows, init=rows[:k], tol=0, max_iter=7, watcher=recorder)
@@ -35,7 +35,7 @@ def test_every_iteration_is_a_step_of_numpy_lloyd(seed):
     assert found.wcss == found.history["wcss"][-1] == pytest.approx(math.fsum(table.min(axis=1)), rel=3e-16, abs=0)
 
 
-@pytest.mark.parametrize(("width", "k"), [(1, 20), (3, 30), (2, 600), (20, 200), (64, 256)])
+@pytest.mark.parametrize(("width", "k"), [(1, 20), (3, 30), (2, 600), (20, 200), (64, 256), (4, 800), (200, 6)])
 def test_bounds_stay_true_through_a_long_run(width, k):
     rows = np.random.default_rng(width).normal(size=(9000, width)).astype("f4")
     found, labels = cluster(rows, init=rows[:k], tol=0)

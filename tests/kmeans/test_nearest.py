@@ -24,13 +24,13 @@ def test_answers_are_those_of_the_reference_distance(seed):
     check(rows, rows[-k:].astype(float), min(k, 1 + seed % 7))
 
 
-@pytest.mark.parametrize("width", [2, 64])
+@pytest.mark.parametrize(("width", "k"), [(2, 40), (64, 40), (200, 5)])
 @pytest.mark.parametrize(("dtype", "powers"), [("f4", 36), ("f8", 95)])
-def test_rows_and_centers_of_any_magnitude(width, dtype, powers):
+def test_rows_and_centers_of_any_magnitude(width, k, dtype, powers):
     draws = np.random.default_rng(width)
     rows = draws.normal(size=(600, width)) * 10.0 ** draws.integers(-powers, powers, (600, 1))
     for power in (-powers, -9, 0, powers, 99):
-        check(rows.astype(dtype), draws.normal(size=(40, width)) * 10.0**power, 3)
+        check(rows.astype(dtype), draws.normal(size=(k, width)) * 10.0**power, 3)
 
 
 def test_ties_go_to_the_lowest_cluster_among_many_equal_centers():
@@ -43,10 +43,10 @@ def test_rows_wider_than_the_byte_filter_takes():
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
-@pytest.mark.parametrize("width", [2, 64])
-def test_a_row_that_is_not_finite_is_refused(bad, width):
+@pytest.mark.parametrize(("width", "k"), [(2, 40), (64, 40), (200, 5)])
+def test_a_row_that_is_not_finite_is_refused(bad, width, k):
     rows = np.random.default_rng(0).normal(size=(100, width))
-    nearest, rows[77, 1] = Nearest(rows[:40]), bad
+    nearest, rows[77, 1] = Nearest(rows[:k]), bad
     for ask in (nearest.labels, lambda values: nearest.several(values, 2)):
         with pytest.raises(InputError, match="missing"):
             ask(rows)

@@ -1,5 +1,7 @@
 """Seeding, refinement, restarts, ranges of k, and resuming any of them."""
 
+import math
+
 import numpy as np
 import pytest
 from engine import Recorder, cluster, squared_distances
@@ -83,6 +85,17 @@ def test_shaking_gains_where_there_are_no_clusters_to_mend_and_resumes():
         expected = squared_distances(rows, recorder.centers[line]).min(axis=1).sum()
         assert found.history["wcss"][line] == pytest.approx(expected, rel=1e-12)
         assert cluster(rows, 30, resume=recorder.checkpoints[line]).bits() == result.bits()
+
+
+@pytest.mark.parametrize(("offset", "metric"), [(0, "euclidean"), (1e9, "euclidean"), (0, "cosine"), (1e4, "cosine")])
+def test_every_line_of_a_shake_has_the_wcss_of_its_centers(offset, metric):
+    rows, recorder = np.random.default_rng(1).random((3000, 6)) + offset, Recorder()
+    if metric == "cosine":
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    history = cluster(rows, 12, metric=metric, watcher=recorder).clustering.history
+    assert (history["phase"] == 0).sum() > 25  # long enough to be followed by a shake
+    direct = [math.fsum(squared_distances(rows, centers).min(axis=1)) for centers in recorder.centers]
+    np.testing.assert_allclose(history["wcss"], direct, rtol=1e-12)
 
 
 def test_restarts_keep_the_best_and_list_every_seed():

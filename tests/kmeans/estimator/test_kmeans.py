@@ -82,7 +82,7 @@ def test_a_clean_array_is_neither_copied_nor_changed_nor_kept():
     model.fit(rows).predict(rows)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < rows.nbytes / 2
+    assert peak < 0.75 * rows.nbytes  # the sieve's codes take half
     assert len(pickle.dumps(model)) < model.labels_.nbytes + 100_000
 
 

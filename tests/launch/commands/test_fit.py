@@ -147,6 +147,19 @@ def test_an_earlier_result_starts_a_fit_on_other_columns_by_name():
     assert "have no column 'x'" in command("fit", "t.csv", "--init", "one.h5").stderr
 
 
+def test_travel_changes_the_traffic_and_not_the_bits():
+    np.save("big.npy", np.random.default_rng(1).random((100_000, 4)))
+    options, sent = ("big.npy", "-k", 5, "--init", "random", "--max-iter", 5), {}
+    for name, more in {"default": (), "travel": ("--travel",)}.items():
+        assert mpirun(2, BIN / "peermeans", "fit", *options, "-o", f"{name}.h5", *more).returncode == 0
+        with h5py.File(f"{name}.h5") as result:
+            sent[name] = result["history/sent"][:].all()
+    assert sent == {"default": False, "travel": True}
+    assert bits("default.h5") == bits("travel.h5")
+    assert "points moving" in fit(*options, "--dry-run", "--ranks=5").stdout
+    assert "points moving" not in fit(*options, "--dry-run", "--ranks=5", "--no-travel").stdout
+
+
 def test_a_small_budget_streams_to_the_same_bits(folder):
     np.save("big.npy", np.random.default_rng(1).random((50_000, 4)))
     options = "big.npy", "-k", 5, "--init", "random", "--max-iter", 5

@@ -14,8 +14,8 @@ from support import BIN, command, mpirun
 from tables import cut_small, write
 
 from peermeans.kmeans.inputs import Preparation
-from peermeans.kmeans.model import Model
-from peermeans.kmeans.result import save_result
+from peermeans.kmeans.results.file import save_result
+from peermeans.kmeans.results.model import Model
 from peermeans.kmeans.settings import Settings
 
 POINTS = np.random.default_rng(0).normal(size=(300, 3)).round(3)

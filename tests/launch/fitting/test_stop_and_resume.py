@@ -14,7 +14,7 @@ from support import BIN, command
 
 from peermeans.bsp import state
 from peermeans.kmeans.progress import PHASES
-from peermeans.kmeans.result import load_model
+from peermeans.kmeans.results.file import load_model
 from peermeans.launch.fitting import checkpoint, monitor
 
 KEPT = [f"points.clusters.h5.kept-{number}.checkpoint" for number in (1, 2, 3)]

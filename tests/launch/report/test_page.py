@@ -13,7 +13,7 @@ from support import command
 
 from peermeans import KMeans
 from peermeans.kmeans.clustering import K_SCORES, PEER, RESTART, KChoice
-from peermeans.kmeans.result import load_model
+from peermeans.kmeans.results.file import load_model
 from peermeans.launch.report import write_report
 
 

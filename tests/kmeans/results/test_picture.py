@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from peermeans import bsp
-from peermeans.kmeans.picture import MOST_POINTS, take_picture
+from peermeans.kmeans.results.picture import MOST_POINTS, take_picture
 from peermeans.kmeans.rows import ArrayRows
 
 

@@ -13,9 +13,9 @@ from peermeans.kmeans.array_files import fill_data_set
 from peermeans.kmeans.arrays import Ints, Records
 from peermeans.kmeans.clustering import K_SCORES, PEER, RESTART, Clustering, KChoice
 from peermeans.kmeans.inputs import Preparation
-from peermeans.kmeans.model import Model
-from peermeans.kmeans.picture import Picture
 from peermeans.kmeans.progress import PHASES, STEP
+from peermeans.kmeans.results.model import Model
+from peermeans.kmeans.results.picture import Picture
 from peermeans.kmeans.settings import Settings
 
 if TYPE_CHECKING:

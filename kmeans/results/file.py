@@ -14,9 +14,9 @@ from peermeans.kmeans.arrays import Ints
 from peermeans.kmeans.errors import InputError
 from peermeans.kmeans.files import PathLike, atomic_write, check_writable
 from peermeans.kmeans.inputs import Dataset
-from peermeans.kmeans.model import Model
-from peermeans.kmeans.result_layout import FORMAT, VERSION, read_labels, read_model, write_labels
-from peermeans.kmeans.result_layout import write_model as write_model
+from peermeans.kmeans.results.layout import FORMAT, VERSION, read_labels, read_model, write_labels
+from peermeans.kmeans.results.layout import write_model as write_model
+from peermeans.kmeans.results.model import Model
 
 if TYPE_CHECKING:
     from peermeans.kmeans.engine import Fitted

@@ -10,10 +10,10 @@ import pytest
 from support import command
 
 from peermeans import KMeans, load
-from peermeans.kmeans import result
 from peermeans.kmeans.clustering import K_SCORES, KChoice
 from peermeans.kmeans.errors import InputError
-from peermeans.kmeans.model import Model
+from peermeans.kmeans.results import file as result
+from peermeans.kmeans.results.model import Model
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-1.h5"  # made from TABLE with OPTIONS; never make it anew
 TABLE = "name,x,y,kind\na,0,10,low\nb,2,30,low\nc,,20,low\nd,20,110,high\ne,22,130,high\nf,24,120,low\n"
@@ -57,7 +57,7 @@ def test_the_file_has_the_documented_names_and_values(saved):
 
 
 def test_the_file_is_plain_hdf5_that_the_docs_describe_and_names_no_folder(saved):
-    manual = (Path(__file__).parents[2] / "docs" / "result-format.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "result-format.md").read_text()
     with h5py.File(saved) as file:
         assert [name for name in [*file, *file.attrs] if f"`{name}`" not in manual and f"`/{name}" not in manual] == []
         kinds = set()
@@ -114,7 +114,7 @@ def test_loading_for_predict_reads_no_labels_and_imports_no_scikit_learn(saved, 
     with pytest.raises(InputError, match="damaged"):
         load(tmp_path / "a.h5")
     script = (
-        "import sys; from peermeans.kmeans.result import load_model; load_model(sys.argv[1], details=False); "
+        "import sys; from peermeans.kmeans.results.file import load_model; load_model(sys.argv[1], details=False); "
         "print({'sklearn', 'matplotlib', 'polars', 'mpi4py', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.h5"], text=True) == "set()\n"
@@ -182,7 +182,7 @@ def test_only_an_earlier_result_or_an_empty_file_is_replaced(saved, tmp_path):
 def test_a_disk_that_runs_full_at_any_point_gives_one_error_and_keeps_the_earlier_result(saved, tmp_path):
     script = """
 import resource, sys, numpy as np
-from peermeans.kmeans.result import load_model, save_result
+from peermeans.kmeans.results.file import load_model, save_result
 model = load_model(sys.argv[1])
 for limit in (0, 1_000, 20_000, 100_000, 400_000):
     resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))

@@ -11,7 +11,7 @@ from peermeans.bsp import Peer
 from peermeans.kmeans.arrays import Doubles, Ints
 from peermeans.kmeans.clustering import Clustering
 from peermeans.kmeans.inputs import Dataset, Preparation
-from peermeans.kmeans.picture import Picture, take_picture
+from peermeans.kmeans.results.picture import Picture, take_picture
 from peermeans.kmeans.settings import Settings
 
 if TYPE_CHECKING:  # the engine loads Numba, which checking a path or reading centers can do without
