@@ -4,6 +4,7 @@ import numpy as np
 
 from peermeans.kmeans.arrays import Doubles, Ints, Values
 from peermeans.kmeans.buffers import frozen, zeros
+from peermeans.kmeans.kernels.compiler import pinned
 from peermeans.kmeans.kernels.cpu import LANES
 from peermeans.kmeans.kernels.reassign import aim, reassign
 from peermeans.kmeans.kernels.several import Ranking, rank_centers
@@ -26,7 +27,8 @@ class Assigner:
         self.shape = shape
         self._filters, self._work = new_filters(centers, sample, largest, shape), new_work(centers.shape[1], shape)
         self._count = self._work.scratch.counts.item
-        aim(self._filters, frozen(centers), True, False)
+        self._aim, self._reassign = pinned(aim, sample.dtype), pinned(reassign, sample.dtype)
+        self._aim(self._filters, frozen(centers), True, False)
 
     @property
     def work_done(self) -> int:
@@ -42,10 +44,10 @@ class Assigner:
         """Each move must be followed by one `reassign` of all points that keep their bounds."""
         k, width = centers.shape
         by_neighbors = self.shape.groups == 1 and width <= _FEW_COLUMNS and rows >= 8 * k * k
-        aim(self._filters, frozen(centers), False, by_neighbors)
+        self._aim(self._filters, frozen(centers), False, by_neighbors)
 
     def reassign(self, points: Points, tally: Tally = NO_TALLY, grid: Grid = NO_GRID, movers: Ints = NO_MOVERS) -> int:
-        return reassign(points, self._filters, self._work, tally, grid, movers)
+        return self._reassign(points, self._filters, self._work, tally, grid, movers)
 
     def rank(self, values: Values, out: Ranking) -> None:
         table, frame = self._filters.table, self._filters.frame

@@ -16,8 +16,8 @@ from peermeans.kmeans.store import Store
 from peermeans.kmeans.survey import Survey
 from peermeans.kmeans.totals import Squares, middle_of, read_limbs, sum_distances, sum_squares
 
-# Beside its means each peer broadcasts these counts, and then the limbs of its change to the WCSS.
-_MOVED, _SENT, _STOP, _ROWS, _WORK, _BYTES, _WAITED, _WCSS = range(8)
+# Places in the report that each peer broadcasts beside its means: counts, then the limbs of its change to the WCSS.
+_ROWS, _WORK, _WCSS = 3, 4, 7
 _SAMPLE = 256  # rows from which the sieve takes its scale
 
 
@@ -77,18 +77,11 @@ class Loop:
 
         update = self.ledger.take_in_means()
         reports = self._reports.inbox().reshape(self.peer.size, -1)
-        totals = reports.sum(0)
-        sent = int(totals[_SENT]) + self._rebalance(centers, reports)
-        wcss_change = float(read_limbs(totals[None, _WCSS:], self._survey.grid.squares)[0])
-        return Outcome(
-            int(totals[_MOVED]),
-            sent,
-            wcss_change,
-            update,
-            bool(totals[_STOP]),
-            int(totals[_BYTES]),
-            int(totals[_WAITED]) / 1e9 / self.peer.size,
-        )
+        totals = np.add.reduce(reports)
+        wcss_change = read_limbs(totals[None, _WCSS:], self._survey.grid.squares).item()
+        moved, sent, stop, _, _, bytes_sent, waited = totals[:_WCSS].tolist()
+        sent += self._rebalance(centers, reports)
+        return Outcome(moved, sent, wcss_change, update, stop > 0, bytes_sent, waited / 1e9 / self.peer.size)
 
     def squares(self, with_total: bool = False) -> Squares:
         """Collective: the last iteration's sums of squares, by a pass over the rows."""
@@ -137,9 +130,8 @@ class Loop:
             post.tidy()
 
     def _report(self, moved: int, sent: int, wants_stop: bool, work: int) -> None:
-        wcss = self.ledger.tally.wcss
-        before, self._meters = self._meters, self._read_meters()
-        traffic = (now - then for now, then in zip(self._meters, before, strict=True))
+        wcss, before, self._meters = self.ledger.tally.wcss, self._meters, self._read_meters()
+        traffic = self._meters[0] - before[0], self._meters[1] - before[1]
         self._reports.broadcast([moved, sent, wants_stop, self.store.count, work, *traffic, *wcss.tolist()])
         wcss.fill(0)
 

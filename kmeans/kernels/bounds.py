@@ -96,12 +96,23 @@ def loosen(block: Points, table: Table, scratch: Scratch) -> int:
 
 
 @step
-def list_due(block: Points, group: int, scratch: Scratch, everyone: bool) -> int:
-    """List the rows for which a center of the group may be nearest, and clear their bounds for it."""
-    due, rows, bounds = 0, len(block.values), group * block.stride
+def list_due(block: Points, groups: range, scratch: Scratch, everyone: bool) -> int:
+    """List the rows for which a center may be nearest in one group, or in all, and clear their bounds for those."""
+    due, rows = 0, len(block.values)
+    lowest = block.lower[groups.start * block.stride :] if len(groups) == 1 else scratch.lowest
     for first in range(0, rows, LANES):
-        lower = load(block.lower, bounds + first, LANES)
-        crossed = lower <= (splat(FAR, LANES) if everyone else load(block.upper, first, LANES))
-        store(block.lower, bounds + first, where(crossed, FAR, lower))
+        crossed = load(lowest, first, LANES) <= (splat(FAR, LANES) if everyone else load(block.upper, first, LANES))
+        for group in groups:
+            at = group * block.stride + first
+            store(block.lower, at, where(crossed, FAR, load(block.lower, at, LANES)))
         due = _append(scratch.due, due, first, lane_bits(crossed) & real_lanes(first, rows))
     return due
+
+
+@inlined
+def due_share(block: Points, groups: int, scratch: Scratch) -> float:
+    """For what share of the groups a due row is due, judged by the block's first rows."""
+    upper, pairs = load(block.upper, 0, LANES), 0
+    for group in range(groups):
+        pairs += count_bits(lane_bits(load(block.lower, group * block.stride, LANES) <= upper))
+    return float(pairs / (groups * max(1, count_bits(lane_bits(load(scratch.lowest, 0, LANES) <= upper)))))

@@ -24,6 +24,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # No fastmath: each operation rounds as written, on every CPU. No reference counts: kernels allocate nothing.
 _FLAGS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_pinned: dict[tuple[object, object], Callable[..., Any]] = {}
 
 
 def kernel(function: F) -> F:
@@ -39,6 +40,20 @@ def step(function: F) -> F:
 def inlined(function: F) -> F:
     """A part of a kernel that is too small or too hot for a call."""
     return cast(F, numba.jit(function, **_FLAGS, no_cpython_wrapper=True, forceinline=True))
+
+
+def pinned(function: F, kind: object) -> F:
+    """A kernel for arguments whose types are the same in all calls of this kind.
+
+    Numba then need not look at each array of a large tuple, which takes longer than a pass over a few rows.
+    """
+
+    def call(*arguments: Any) -> Any:
+        if (function, kind) not in _pinned:
+            _pinned[function, kind] = cast(_Kernel, function).compile(tuple(map(numba.typeof, arguments)))
+        return _pinned[function, kind](*arguments)
+
+    return cast(F, call)
 
 
 @functools.cache

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from peermeans.kmeans.arrays import Doubles, Ints, Longs
-from peermeans.kmeans.kernels.bounds import list_due, loosen
+from peermeans.kmeans.kernels.bounds import due_share, list_due, loosen
 from peermeans.kmeans.kernels.codes import Frame
 from peermeans.kmeans.kernels.compiler import inlined, kernel, step
 from peermeans.kmeans.kernels.cpu import HAS_AVX2
 from peermeans.kmeans.kernels.direct import compare_directly
 from peermeans.kmeans.kernels.distance import reference
 from peermeans.kmeans.kernels.prepare import prepare
-from peermeans.kmeans.kernels.score import score_group
+from peermeans.kmeans.kernels.score import score_groups
 from peermeans.kmeans.kernels.settle import settle
 from peermeans.kmeans.kernels.sieve import Sieve, place_centers, sift
 from peermeans.kmeans.kernels.state import (
@@ -29,6 +29,7 @@ from peermeans.kmeans.kernels.state import (
 from peermeans.kmeans.kernels.sums import Grid, Tally, add_numbers, move_row
 from peermeans.kmeans.kernels.table import ByteTable, Table, move_centers, weigh_neighbors
 
+_LAYING_COST = 12  # of a row, in centers scored
 _PICKING_COST = 128  # of a row, in products of a column and a center
 
 
@@ -65,10 +66,12 @@ def reassign(points: Points, filters: Filters, work: Work, tally: Tally, grid: G
         if HAS_AVX2 and len(sieve.halves):
             due = sift(block, table, frame, sieve, work)
             counts[UNSIFTED] += due
-            score_group(block, table, coded, frame, work, 0, due, in_bytes)
+            score_groups(block, table, coded, frame, work, range(1), due, in_bytes)
         elif directly:
             due = loosen(block, table, work.scratch)
-            score_group(block, table, coded, frame, work, 0, compare_directly(block, table, frame, work, due), in_bytes)
+            score_groups(
+                block, table, coded, frame, work, range(1), compare_directly(block, table, frame, work, due), in_bytes
+            )
         else:
             due = _score_by_groups(block, filters, work, in_bytes)
         settle(block, table, frame, work)
@@ -99,8 +102,13 @@ def _score_by_groups(block: Points, filters: Filters, work: Work, in_bytes: bool
         prepare(block, table, coded, frame, work.scratch, due, in_bytes)
     # Where a row is cheap to score and most are due, picking them out costs more than scoring the others too.
     everyone = groups == 1 and not in_bytes and (len(block.values) - due) * table.floats.size < due * _PICKING_COST
-    for group in range(groups if due else 0):
-        score_group(block, table, coded, frame, work, group, list_due(block, group, work.scratch, everyone), in_bytes)
+    # Laying a row across the lanes once for all groups may save more than skipping some of them.
+    together = (
+        groups if due_share(block, groups, work.scratch) * (table.group_size + _LAYING_COST) > table.group_size else 1
+    )
+    for group in range(0, groups if due else 0, together):
+        some = range(group, group + together)
+        score_groups(block, table, coded, frame, work, some, list_due(block, some, work.scratch, everyone), in_bytes)
     return due
 
 

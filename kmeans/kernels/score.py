@@ -1,4 +1,6 @@
-"""The filters: lower bounds on the distances from LANES rows to a group of centers, in float32 or bytes."""
+"""The filters: lower bounds on the distances from LANES rows to groups of centers, in float32 or bytes."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,17 +51,26 @@ _LONGEST2 = f32(2.0**110)  # beyond this a score could overflow
 _PLACES = np.arange(PANEL, dtype=np.int32)
 
 
+class _Rows(NamedTuple):
+    """LANES listed rows that lie across the tile."""
+
+    at: int  # in the list
+    count: int
+    own: Vector  # their centers' positions
+    base: Vector  # see `row_terms`
+    doubt: Vector
+    error: Vector  # of their bytes
+
+
 @step
-def score_group(
-    points: Points, table: Table, coded: ByteTable, frame: Frame, work: Work, group: int, due: int, in_bytes: bool
+def score_groups(
+    points: Points, table: Table, coded: ByteTable, frame: Frame, work: Work, groups: range, due: int, in_bytes: bool
 ) -> None:
-    """Set the due rows' lower bounds for one group, and list the centers that may be nearer than their own."""
-    scratch, slots = work.scratch, work.scratch.due
+    """Set the due rows' lower bounds for these groups, and list the centers that may be nearer than their own."""
+    scratch, slots, size = work.scratch, work.scratch.due, table.group_size
     positions = scratch.own if len(table.group_drift) > 1 else points.labels  # one group keeps the clusters' order
-    first = group * table.group_size
-    stop = min(first + table.group_size, len(table.cluster))
     facts = (scratch.codes.shape[1] - FACTS) * LANES
-    scratch.counts[SCORED] += due * (stop - first)
+    scratch.counts[SCORED] += due * len(groups) * size
     store(slots, due, splat(item(slots, max(due - 1, 0)), LANES))  # spare lanes repeat the last row
     for at in range(0, due, LANES):
         if HAS_AVX2 and in_bytes:
@@ -70,35 +81,55 @@ def score_group(
             norm2 = lay_floats_across(points.values, frame, slots, at, min(at + 2 * LANES, due), scratch.tile)
             error = splat(f32(0), LANES)
         base, doubt = row_terms(norm2, table.margin)
-        own, upper = take(positions, slots, at, due), take(points.upper, slots, at, due)
-        real = (1 << min(LANES, due - at)) - 1
+        rows = _Rows(at, min(LANES, due - at), take(positions, slots, at, due), base, doubt, error)
+        upper = take(points.upper, slots, at, due)
         upper2 = before2 = upper * upper * UP
-        bound2 = splat(FAR, LANES)
-        for panel in range(first, stop, PANEL):
-            end = min(panel + PANEL, stop)
-            best, second, coarsest = _score_panel(table, coded, scratch, base, panel, end, in_bytes)
-            best2, second2, winner = _score_of(best), _score_of(second), (best & (PANEL - 1)) + panel
-            # A byte score is at most 2 * step * error off, and that much was taken from it.
-            upper2 = lesser(widened(multiply_add(error, f32(4) * coarsest, best2 + doubt), table.margin), upper2)
-            other2 = where(winner == own, second2, best2)
-            contested = lane_bits(other2 <= upper2) & real
-            if contested:
-                if lane_bits(second2 <= upper2) & contested:
-                    places, beyond2 = _places_within(scratch.scores, min(end, len(table.centers)) - panel, upper2)
-                else:
-                    places, beyond2 = splat(1, LANES) << convert(best & (PANEL - 1), np.int64), second2
-                    if stop - first == len(table.cluster) <= PANEL and lane_bits(own == NO_CLUSTER) & real == real:
-                        _place_newcomers(points, work, at, min(LANES, due - at), winner)
-                        contested = 0
-                if scratch.counts[RIVALS] + LANES * PANEL >= len(work.rivals.slot):
-                    settle(points, table, frame, work)
-                store(scratch.places, 0, places)
-                _list_rivals(points, table, work, at, contested, panel)
-                other2 = where(other2 <= upper2, beyond2, other2)
-            bound2 = lesser(other2, bound2)
-        lower_to(points.lower[group * points.stride :], slots, at, due, sqrt(bound2) * DOWN, scratch.lanes)
+        for group in groups:
+            bound2, stop = splat(FAR, LANES), min((group + 1) * size, len(table.cluster))
+            for panel in range(group * size, stop, PANEL):
+                end = min(panel + PANEL, stop)
+                upper2, other2 = _judge_panel(points, table, coded, frame, work, rows, upper2, panel, end, in_bytes)
+                bound2 = lesser(other2, bound2)
+            lower_to(points.lower[group * points.stride :], slots, at, due, sqrt(bound2) * DOWN, scratch.lanes)
         if lane_bits(upper2 < before2):
             lower_to(points.upper, slots, at, due, sqrt(upper2) * UP, scratch.lanes)
+
+
+@inlined
+def _judge_panel(
+    points: Points,
+    table: Table,
+    coded: ByteTable,
+    frame: Frame,
+    work: Work,
+    rows: _Rows,
+    upper2: Vector,
+    panel: int,
+    end: int,
+    in_bytes: bool,
+) -> tuple[Vector, Vector]:
+    """List the panel's rivals. Returns the squares of the new upper bounds, and of lower ones for its other centers."""
+    scratch, real = work.scratch, (1 << rows.count) - 1
+    best, second, coarsest = _score_panel(table, coded, scratch, rows.base, panel, end, in_bytes)
+    best2, second2, winner = _score_of(best), _score_of(second), (best & (PANEL - 1)) + panel
+    # A byte score is at most 2 * step * error off, and that much was taken from it.
+    upper2 = lesser(widened(multiply_add(rows.error, f32(4) * coarsest, best2 + rows.doubt), table.margin), upper2)
+    other2 = where(winner == rows.own, second2, best2)
+    contested = lane_bits(other2 <= upper2) & real
+    if contested:
+        if lane_bits(second2 <= upper2) & contested:
+            places, beyond2 = _places_within(scratch.scores, min(end, len(table.centers)) - panel, upper2)
+        else:
+            places, beyond2 = splat(1, LANES) << convert(best & (PANEL - 1), np.int64), second2
+            if end - panel == len(table.cluster) and lane_bits(rows.own == NO_CLUSTER) & real == real:
+                _place_newcomers(points, work, rows.at, rows.count, winner)
+                contested = 0
+        if scratch.counts[RIVALS] + LANES * PANEL >= len(work.rivals.slot):
+            settle(points, table, frame, work)
+        store(scratch.places, 0, places)
+        _list_rivals(points, table, work, rows.at, contested, panel)
+        other2 = where(other2 <= upper2, beyond2, other2)
+    return upper2, other2
 
 
 @inlined
