@@ -80,6 +80,8 @@ def files():
     for kind in ("npy", "h5"):
         job = generated(f"gigabyte.{kind}", 4_000_000, 64)
         commands |= {f"`.{kind}`, threads": fit(*job), f"`.{kind}`, `mpirun`": (*mpirun(), *fit(*job))}
+        if kind == "npy":
+            commands["`.npy`, `mpirun`, `--travel`"] = (*mpirun(), *fit(*job, "--travel"))
         commands[f"`.{kind}`, scikit-learn script"] = script(*job)
     commands["`.h5`, `mpirun -n 8`"] = (*mpirun(8), *fit(*job))
     compare("Command", commands)
@@ -106,13 +108,13 @@ def variants():
 
 
 def traffic():
-    """What the ranks send in one iteration, averaged from iteration 2 on."""
+    """What the ranks send in one iteration while points travel, averaged from iteration 2 on."""
     heading("Workload", "Ranks", "Rows moved", "Of those, sent", "MB sent by all ranks", "Time waiting")
     for workload in (WORKLOADS[name] for name in ("blobs", "sift")):
         rows = workload.rows()
         np.save(centers := DATA / "traffic.start.npy", start(rows, workload.k))
         for ranks in (2, 16):
-            call(*mpirun(ranks), *fit(workload.path(), centers, iterations=workload.iterations))
+            call(*mpirun(ranks), *fit(workload.path(), centers, "--travel", iterations=workload.iterations))
             with h5py.File(RESULT) as result:
                 log = {name: values[2:] for name, values in result["history"].items()}
             waiting = log["seconds_waiting"][1:].sum() / np.ptp(log["seconds"])

@@ -41,6 +41,7 @@ SHAPES = {
     "1,536 columns": (lambda: usual(20_000, 1536), 64, 20),
     "k = 2": (lambda: usual(1_000_000), 2, 20),
     "k = 2, 768 columns": (lambda: DRAWS.random((40_000, 768), "f4"), 2, 20),
+    "k = 8, 1,536 columns": (lambda: DRAWS.random((20_000, 1536), "f4"), 8, 20),
     "k = 8": (lambda: usual(1_000_000, k=8), 8, 20),
     "k = 8, 128 columns": (lambda: usual(200_000, 128, 8), 8, 20),
     "k = 256": (lambda: usual(k=256), 256, 20),

@@ -67,7 +67,7 @@ class Ledger:
         return float(np.add.reduce(self.means.weights))
 
     def excess_about(self, centers: Doubles) -> tuple[float, float]:
-        """The WCSS about any centers beyond that about the means, and how many ulps of 1 the means' rounding adds."""
+        """The WCSS about any centers beyond that about the means, and its error from their rounding over 2**-52."""
         weights, means = self.means.weights[:, None], self.means.centers * self.means.lengths[:, None]
         gaps, blur = np.abs(centers - means), 4 * np.abs(means)
         return float((weights * gaps * gaps).sum()), float((weights * blur * (gaps + 2.0**-52 * blur)).sum())

@@ -16,8 +16,8 @@ from peermeans.kmeans.store import Store
 from peermeans.kmeans.survey import Survey
 from peermeans.kmeans.totals import Squares, middle_of, read_limbs, sum_distances, sum_squares
 
-# Places in the report that each peer broadcasts beside its means: counts, then the limbs of its change to the WCSS.
-_ROWS, _WORK, _WCSS = 3, 4, 7
+# Beside its means each peer broadcasts these counts, and then the limbs of its change to the WCSS.
+_MOVED, _SENT, _STOP, _ROWS, _WORK, _BYTES, _WAITED, _WCSS = range(8)
 _SAMPLE = 256  # rows from which the sieve takes its scale
 
 
@@ -79,9 +79,9 @@ class Loop:
         reports = self._reports.inbox().reshape(self.peer.size, -1)
         totals = np.add.reduce(reports)
         wcss_change = read_limbs(totals[None, _WCSS:], self._survey.grid.squares).item()
-        moved, sent, stop, _, _, bytes_sent, waited = totals[:_WCSS].tolist()
-        sent += self._rebalance(centers, reports)
-        return Outcome(moved, sent, wcss_change, update, stop > 0, bytes_sent, waited / 1e9 / self.peer.size)
+        total = totals.item
+        sent, waited = total(_SENT) + self._rebalance(centers, reports), total(_WAITED) / 1e9 / self.peer.size
+        return Outcome(total(_MOVED), sent, wcss_change, update, total(_STOP) > 0, total(_BYTES), waited)
 
     def squares(self, with_total: bool = False) -> Squares:
         """Collective: the last iteration's sums of squares, by a pass over the rows."""

@@ -69,9 +69,8 @@ def reassign(points: Points, filters: Filters, work: Work, tally: Tally, grid: G
             score_groups(block, table, coded, frame, work, range(1), due, in_bytes)
         elif directly:
             due = loosen(block, table, work.scratch)
-            score_groups(
-                block, table, coded, frame, work, range(1), compare_directly(block, table, frame, work, due), in_bytes
-            )
+            unclear = compare_directly(block, table, frame, work, due)
+            score_groups(block, table, coded, frame, work, range(1), unclear, in_bytes)
         else:
             due = _score_by_groups(block, filters, work, in_bytes)
         settle(block, table, frame, work)
@@ -103,9 +102,8 @@ def _score_by_groups(block: Points, filters: Filters, work: Work, in_bytes: bool
     # Where a row is cheap to score and most are due, picking them out costs more than scoring the others too.
     everyone = groups == 1 and not in_bytes and (len(block.values) - due) * table.floats.size < due * _PICKING_COST
     # Laying a row across the lanes once for all groups may save more than skipping some of them.
-    together = (
-        groups if due_share(block, groups, work.scratch) * (table.group_size + _LAYING_COST) > table.group_size else 1
-    )
+    dense = due_share(block, groups, work.scratch) * (table.group_size + _LAYING_COST) > table.group_size
+    together = groups if dense else 1
     for group in range(0, groups if due else 0, together):
         some = range(group, group + together)
         score_groups(block, table, coded, frame, work, some, list_due(block, some, work.scratch, everyone), in_bytes)
@@ -146,13 +144,12 @@ def _account(
         moved += 1
         if len(tally.sums):
             weight, change = block.weights[slot] if len(grid.weights) else 1.0, verdicts.now2[slot]
-            if source == NO_CLUSTER:
-                change = reference(block.values, slot, table.centers, target)
-            elif change < 0:
-                change = reference(block.values, slot, table.centers, target)
-                change -= reference(block.values, slot, table.centers, source)
-            else:
+            if source != NO_CLUSTER and change >= 0:
                 change -= verdicts.was2[slot]
+            else:  # a filter decided, so neither distance is known yet
+                change = reference(block.values, slot, table.centers, target)
+                if source != NO_CLUSTER:
+                    change -= reference(block.values, slot, table.centers, source)
             verdicts.changes[moved - before - 1] = weight * change
             move_row(tally, grid, block.values, slot, weight, source, target)
     counts[TOUCHED] = 0

@@ -55,7 +55,7 @@ class _Rows(NamedTuple):
     """LANES listed rows that lie across the tile."""
 
     at: int  # in the list
-    count: int
+    real: int  # lanes that hold one
     own: Vector  # their centers' positions
     base: Vector  # see `row_terms`
     doubt: Vector
@@ -109,20 +109,20 @@ def _judge_panel(
     in_bytes: bool,
 ) -> tuple[Vector, Vector]:
     """List the panel's rivals. Returns the squares of the new upper bounds, and of lower ones for its other centers."""
-    scratch, real = work.scratch, (1 << rows.count) - 1
+    scratch, lanes = work.scratch, (1 << rows.real) - 1
     best, second, coarsest = _score_panel(table, coded, scratch, rows.base, panel, end, in_bytes)
     best2, second2, winner = _score_of(best), _score_of(second), (best & (PANEL - 1)) + panel
     # A byte score is at most 2 * step * error off, and that much was taken from it.
     upper2 = lesser(widened(multiply_add(rows.error, f32(4) * coarsest, best2 + rows.doubt), table.margin), upper2)
     other2 = where(winner == rows.own, second2, best2)
-    contested = lane_bits(other2 <= upper2) & real
+    contested = lane_bits(other2 <= upper2) & lanes
     if contested:
         if lane_bits(second2 <= upper2) & contested:
             places, beyond2 = _places_within(scratch.scores, min(end, len(table.centers)) - panel, upper2)
         else:
             places, beyond2 = splat(1, LANES) << convert(best & (PANEL - 1), np.int64), second2
-            if end - panel == len(table.cluster) and lane_bits(rows.own == NO_CLUSTER) & real == real:
-                _place_newcomers(points, work, rows.at, rows.count, winner)
+            if end - panel == len(table.cluster) and lane_bits(rows.own == NO_CLUSTER) & lanes == lanes:
+                _place_newcomers(points, work, rows.at, rows.real, winner)
                 contested = 0
         if scratch.counts[RIVALS] + LANES * PANEL >= len(work.rivals.slot):
             settle(points, table, frame, work)

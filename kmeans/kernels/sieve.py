@@ -75,10 +75,8 @@ def place_centers(table: Table, sieve: Sieve) -> None:
         length = np.float64(table.lengths[cluster]) / sieve.cell
         scale, norm2 = RADIUS / max(length, RADIUS) / sieve.cell, 0
         for word in range(words):
-            low, high = (
-                round(table.framed[cluster, 2 * word] * scale),
-                round(table.framed[cluster, 2 * word + 1] * scale),
-            )
+            low = round(table.framed[cluster, 2 * word] * scale)
+            high = round(table.framed[cluster, 2 * word + 1] * scale)
             sieve.words[cluster // TILE, word, cluster % TILE] = (-low & 0xFFFF) | (-high << 16)
             norm2 += low * low + high * high
         sieve.halves[cluster], sieve.names[cluster] = norm2 // 2, cluster if length <= RADIUS else sieve.nobody
@@ -90,15 +88,14 @@ def _encode(block: Points, frame: Frame, sieve: Sieve, scratch: Scratch, first: 
     (rows, width), words, tile = block.values.shape, sieve.words.shape[1], scratch.tile
     inverse, slots = f32(1) / sieve.cell, scratch.own
     store(slots, 0, lesser(load(_LANE_NUMBERS, 0, LANES) + first, rows - 1))
-    store(slots, LANES, load(_LANE_NUMBERS, 0, LANES) + (first + 4 * LANES))
-    inside = sqrt(lay_floats_across(block.values, frame, slots, 0, LANES, tile)) * inverse <= f32(RADIUS)
+    store(slots, LANES, load(_LANE_NUMBERS, 0, LANES) + (first + 4 * LANES))  # only prefetched
+    inside = sqrt(lay_floats_across(block.values, frame, slots, 0, LANES, tile)) * inverse <= f32(RADIUS - 1)
     store(tile, width * LANES, splat(f32(0), LANES))
     for word in range(words):
         low = bits_as(multiply_add(load(tile, 2 * word * LANES, LANES), inverse, f32(ROUNDER)), i32)
         high = bits_as(multiply_add(load(tile, (2 * word + 1) * LANES, LANES), inverse, f32(ROUNDER)), i32)
-        store(
-            tile, word * LANES, where(inside, (low & 0xFFFF) | (high << 16), splat(i32(0 if word else _OUTSIDE), LANES))
-        )
+        mark = splat(i32(0 if word else _OUTSIDE), LANES)
+        store(tile, word * LANES, where(inside, (low & 0xFFFF) | (high << 16), mark))
     for lane in range(0, LANES, REGISTER):
         for word in range(words):
             store(block.codes, (first + lane) * words + word * REGISTER, load(tile, word * LANES + lane, REGISTER))
@@ -157,6 +154,7 @@ def _stage(block: Points, sieve: Sieve, span: int, coming: int, at: int) -> int:
 
 @inlined
 def _decide(block: Points, sieve: Sieve, work: Work, rows: int, left: int) -> int:
+    """Settle the clear ones of the first staged rows, and list the others behind the `left` that are listed."""
     norm2, best, second = _score(sieve)
     winner, half, real = best & sieve.nobody, norm2 >> 1, (1 << rows) - 1
     # A score lost its low bits to a name, and the two halves were rounded down.
@@ -164,14 +162,8 @@ def _decide(block: Points, sieve: Sieve, work: Work, rows: int, left: int) -> in
     least2 = convert(greater((second & ~sieve.nobody) + half, 0), f32) * f32(2)
     upper, lower = (sqrt(most2) + sieve.diagonal) * sieve.cell, (sqrt(least2) - sieve.diagonal) * sieve.cell
     clear = (upper < lower) & (winner < sieve.nobody) & (norm2 > -1)
-    _set_bounds(
-        block,
-        sieve.staged,
-        work.scratch.lanes,
-        rows,
-        where(clear, upper, splat(FAR, LANES)),
-        where(clear, lower, splat(FAR, LANES)),
-    )
+    far = splat(FAR, LANES)
+    _set_bounds(block, sieve.staged, work.scratch.lanes, rows, where(clear, upper, far), where(clear, lower, far))
     store(work.scratch.own, 0, winner)
     movers = real & lane_bits(clear) & ~lane_bits(winner == load(sieve.staged, _LABELS, LANES))
     while movers:

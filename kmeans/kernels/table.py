@@ -68,6 +68,11 @@ def _upper_half(number: f32) -> int:
     return int((f32(number).view(np.int32) + 0xFFFF) >> 16)
 
 
+@inlined
+def _motion(drift: f32) -> int:
+    return _upper_half(drift) << 16 | _NO_PULL
+
+
 @step
 def move_centers(table: Table, coded: ByteTable, frame: Frame, centers: Doubles, everything: bool) -> None:
     """Bring the table up to date, and note how far each center has moved."""
@@ -78,12 +83,12 @@ def move_centers(table: Table, coded: ByteTable, frame: Frame, centers: Doubles,
         changed = everything
         for i in range(cluster * width, (cluster + 1) * width):
             changed |= item(centers, i) != item(table.centers, i)
-        table.drift[cluster], table.motion[cluster + 1] = 0, _NO_PULL
+        table.drift[cluster], table.motion[cluster + 1] = 0, _motion(FLOOR)  # not 0: denormals are slow
         if changed:
             position = table.position[cluster]
             group, drift = table.group[cluster], at_least(reference(centers, cluster, table.centers, cluster), frame)
             table.drift[cluster], table.group_drift[group] = drift, max(table.group_drift[group], drift)
-            table.motion[cluster + 1] |= _upper_half(drift) << 16
+            table.motion[cluster + 1] = _motion(drift)
             for i in range(width):
                 table.centers[cluster, i] = centers[cluster, i]
                 table.framed[cluster, i] = centers[cluster, i] * frame.scale + frame.shift[i]
