@@ -74,7 +74,7 @@ def workloads(*names):
     heading("Workload", "Seeds", "Seeding, s", "Theirs", "WCSS after Lloyd", "Default fit, s", "Theirs", "WCSS")
     for workload in (WORKLOADS[name] for name in names or WORKLOADS):
         rows, seeds = workload.rows(), 1 if workload.k > 1000 else 3  # scikit-learn takes minutes for large k
-        KMeans(workload.k, max_iter=3).fit(rows[: 40 * workload.k])
+        KMeans(workload.k, max_iter=3).fit(rows[:50_000])  # loads the kernels
         runs = [one_seed(rows, workload.k, seed) for seed in range(seeds)]
         means = [statistics.mean(figures) for figures in zip(*runs, strict=True)]
         line(workload.name, seeds, *(f"{mean:+.2%}" if place % 3 == 2 else mean for place, mean in enumerate(means)))
