@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measuring import heading, line, median_time, timed, wcss_of
+from measuring import heading, line, timed, wcss_of
 from sklearn import cluster
 from workloads import WORKLOADS
 
@@ -53,9 +53,11 @@ def ranges(folder):
     heading("Set", "True k", "Recommended", "2..30, ms", "Each k apart, ms")
     for name in ("s1", "s2", "s3", "s4", "a1"):
         rows = np.loadtxt(Path(folder) / f"{name}.data.gz")
-        together, model = median_time(functools.partial(KMeans(range(2, 31)).fit, rows), 5)
-        apart = sum(median_time(functools.partial(KMeans(k).fit, rows))[0] for k in range(2, 31))
-        line(name, SETS[name][0], model.n_clusters_, 1000 * together, 1000 * apart)
+        model, rounds = KMeans(range(2, 31)).fit(rows), []
+        for _ in range(7):  # in turns, so that both meet the same load
+            together = timed(functools.partial(model.fit, rows))[0]
+            rounds.append((together, sum(timed(functools.partial(KMeans(k).fit, rows))[0] for k in range(2, 31))))
+        line(name, SETS[name][0], model.n_clusters_, *(1000 * np.median(rounds, axis=0)).tolist())
 
 
 def one_seed(rows, k, seed):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from peermeans.kmeans.arrays import Doubles, Values
+from peermeans.kmeans.arrays import Doubles, Ints, Values
 from peermeans.kmeans.draw import random_key, sample
 from peermeans.kmeans.job import Job
 from peermeans.kmeans.kernels.pairs import add_by_label, worst_overlaps
@@ -17,7 +17,7 @@ _SAMPLE_NUMBERS = 1 << 22  # wide rows make do with fewer
 
 
 class Scorer:
-    """Every k is scored on the same sample, so the distances within it are computed once."""
+    """Every k is scored on the same sample, so the distances within it are computed once. k never falls."""
 
     def __init__(self, job: Job, seed: int) -> None:
         self._job = job
@@ -28,6 +28,8 @@ class Scorer:
         scaled = np.ldexp(gaps, -math.frexp(float(np.abs(gaps).max()))[1])  # distances fit float32
         self._distances = np.empty((len(scaled),) * 2, np.float32)
         Nearest(scaled).all_distances(scaled, self._distances)
+        self._clusters: Ints = np.full(len(scaled), -1, np.int32)
+        self._sums: Doubles = np.zeros((0, len(scaled)))
 
     def scores(self, solution: Solution, total: float) -> tuple[float, float, float]:
         """Collective, for the job's latest solution: Calinski-Harabasz, Davies-Bouldin and the silhouette.
@@ -45,16 +47,25 @@ class Scorer:
         return calinski_harabasz, math.fsum(overlaps) / k, self._silhouette(solution.centers)
 
     def _silhouette(self, centers: Doubles) -> float:
-        _, labels, sizes = np.unique(Nearest(centers).labels(self._rows), return_inverse=True, return_counts=True)
+        clusters = Nearest(centers).labels(self._rows)
+        filled, labels, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
         if len(sizes) < 2:
             return math.nan
-        sums, rows = np.zeros((len(sizes), len(labels))), np.arange(len(labels))
-        add_by_label(self._distances, labels, sums)
+        sums, rows = self._sums_by_cluster(clusters, len(centers))[filled], np.arange(len(labels))
         own = sums[labels, rows] / np.maximum(sizes[labels] - 1, 1)
         sums[labels, rows] = np.inf
         other = (sums / sizes[:, None]).min(0)
         counted = (sizes[labels] > 1) & (np.maximum(own, other) > 0)
         return math.fsum(((other - own)[counted] / np.maximum(own, other)[counted]).tolist()) / len(labels)
+
+    def _sums_by_cluster(self, clusters: Ints, k: int) -> Doubles:
+        """Each sampled row's summed distance to each cluster. One that has the same rows as before keeps its sums."""
+        moved, stale = clusters != self._clusters, np.zeros(k, np.bool_)
+        stale[clusters[moved]] = stale[self._clusters[moved]] = True
+        self._sums = np.concatenate([self._sums, np.zeros((k - len(self._sums), len(clusters)))])
+        self._sums[stale], self._clusters = 0, clusters
+        add_by_label(self._distances, np.flatnonzero(stale[clusters]), clusters, self._sums)
+        return self._sums
 
     def has_gaps(self, centers: Doubles) -> bool:
         """Whether rows thin out toward the borders between clusters, which they never do in one shapeless cloud.

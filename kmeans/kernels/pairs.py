@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peermeans.kmeans.arrays import Doubles, Flags, Longs, Singles
+from peermeans.kmeans.arrays import Doubles, Flags, Ints, Longs, Singles
 from peermeans.kmeans.kernels.compiler import kernel
 from peermeans.kmeans.kernels.distance import reference
 
@@ -53,9 +53,9 @@ def worst_overlaps(centers: Doubles, radii: Doubles, out: Doubles) -> None:
 
 
 @kernel
-def add_by_label(table: Singles, labels: Longs, out: Doubles) -> None:
-    """Add each row of the table to the row of `out` that its label names."""
-    for row in range(len(table)):
+def add_by_label(table: Singles, rows: Longs, labels: Ints, out: Doubles) -> None:
+    """Add each of these rows of the table to the row of `out` that its label names."""
+    for row in rows:
         source, target = table[row], out[labels[row]]
         for i in range(len(source)):
             target[i] += source[i]
