@@ -61,21 +61,21 @@ def _grow(
 def _greedy(peer: Peer, store: Store, k: int, seed: int) -> Values:
     """Greedy k-means++ on a weighted sample that stands for all rows. Peer 0 picks, while the others wait."""
     count = min(max(_LEAST_SAMPLE, _SAMPLE_PER_CENTER * k), max(_SAMPLE_NUMBERS // store.width, 4 * k, _PILOT))
-    values, weights = _weighted_sample(peer, store, count, k, seed)
+    values, weights, own = _weighted_sample(peer, store, count, k, seed)
     chosen = np.empty(k if peer.rank == 0 else 0, np.int64)
     if peer.rank == 0:
-        chosen = chosen[: choose_greedily(_pool(values, weights), random_key(seed, 2), chosen)]
+        chosen = chosen[: choose_greedily(_pool(values, weights, own), random_key(seed, 2), chosen)]
     return peer.share(values[chosen])
 
 
-def _weighted_sample(peer: Peer, store: Store, count: int, k: int, seed: int) -> tuple[Values, Doubles]:
-    """Collective: on peer 0, rows and weights with which their sums estimate those of all rows.
+def _weighted_sample(peer: Peer, store: Store, count: int, k: int, seed: int) -> tuple[Values, Doubles, Doubles]:
+    """Collective: on peer 0, rows, weights with which their sums estimate those of all rows, and their own weights.
 
     Rows that lie far from k random ones are drawn more often, so that small, distant clusters are not missed.
     """
     if store.total_count <= 2 * count:
         everything = sample(peer, store, random_key(seed, 1), store.total_count, first_only=True)
-        return everything.values, everything.weights
+        return everything.values, everything.weights, everything.weights
     pilot = sample(peer, store, random_key(seed, 0), k + min(_PILOT, count // 8)).values
     coverage, nearest = Coverage(peer, store), Nearest(pilot[:k])
     coverage.add(pilot[:k])
@@ -85,20 +85,21 @@ def _weighted_sample(peer: Peer, store: Store, count: int, k: int, seed: int) ->
     drawn = sample(peer, store, random_key(seed, 1), count + 1, coverage.scores(typical), first_only=True)
     threshold = drawn.keys[count] if len(drawn.keys) > count else 0.0  # a row's chance was its score over this
     values, weights = drawn.values[:count], drawn.weights[:count]
-    return values, np.maximum(weights, threshold / (nearest.labels_and_distances(values)[1] + typical))
+    return values, np.maximum(weights, threshold / (nearest.labels_and_distances(values)[1] + typical)), weights
 
 
-def _pool(values: Values, weights: Doubles) -> Pool:
+def _pool(values: Values, weights: Doubles, own: Doubles) -> Pool:
     """The sample in float32, relative to one of its rows and scaled so that squares fit."""
     (count, width), rows = values.shape, round_up(len(values), BUNCH)
     pool = Pool(
         values=zeros((rows // BUNCH, width, BUNCH), np.float32),
         weights=np.zeros(rows, np.float32),
+        stand_ins=np.zeros(rows, np.float32),
         nearest2=zeros((TRIALS + 1, rows), np.float32),
         running=np.empty(rows // BUNCH),
         trials=np.empty(TRIALS, np.int64),
     )
-    pool.weights[:count] = weights / weights.max()
+    pool.weights[:count], pool.stand_ins[:count] = weights / weights.max(), (weights - own) / weights.max()
     scale = 2.0 ** (_POOL_BITS - math.frexp(max(float(values.max()), -float(values.min())))[1])
     for lane in range(BUNCH):
         part = values[lane::BUNCH]

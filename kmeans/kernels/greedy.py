@@ -20,6 +20,7 @@ class Pool(NamedTuple):
 
     values: Singles  # bunches x columns x BUNCH
     weights: Singles
+    stand_ins: Singles  # the part of a row's weight that stands for rows outside the sample
     nearest2: Singles  # (TRIALS + 1) x rows: the squared distance to the nearest center, as it is and after each trial
     running: Doubles  # by bunch: weight * nearest2, summed up to its end
     trials: Longs
@@ -72,7 +73,10 @@ def _draw(pool: Pool, share: float) -> int:
 
 @inlined
 def _best_trial(pool: Pool) -> int:
-    """The trial that leaves the least weighted sum of squared distances."""
+    """The trial that leaves the least weighted sum of squared distances.
+
+    The rows that a trial stands for do not lie on it. Counting them as covered would favor outliers among wide rows.
+    """
     width, rows, values = pool.values.shape[1], len(pool.weights), pool.values
     best, least = 0, np.inf
     for first in range(0, TRIALS, 4):
@@ -87,8 +91,10 @@ def _best_trial(pool: Pool) -> int:
             left_a, left_b = left_a + _try(pool, first, row, to_a), left_b + _try(pool, first + 1, row, to_b)
             left_c, left_d = left_c + _try(pool, first + 2, row, to_c), left_d + _try(pool, first + 3, row, to_d)
         for trial, left in enumerate((total(left_a), total(left_b), total(left_c), total(left_d))):
-            if left < least:
-                best, least = first + trial, left
+            row = pool.trials[first + trial]
+            fair = left + pool.stand_ins[row] * pool.nearest2[TRIALS, row]
+            if fair < least:
+                best, least = first + trial, fair
     return best
 
 

@@ -9,6 +9,8 @@ from sklearn import metrics
 from sklearn.cluster import kmeans_plusplus
 from support import public_data
 
+from peermeans.kmeans import seeding
+from peermeans.kmeans.kernels.greedy import choose_greedily
 from peermeans.kmeans.progress import PHASES, StoppedError, Watcher
 
 
@@ -42,6 +44,14 @@ def test_seeding_is_as_good_as_scikit_learns():
         squared_distances(rows, kmeans_plusplus(rows, 24, random_state=seed)[0]).min(axis=1).sum() for seed in range(8)
     ]
     assert np.mean(ours) < np.mean(theirs)
+
+
+@pytest.mark.parametrize(("own_weight", "second"), [(1, 10), (3, -20)])
+def test_a_sampled_outlier_covers_only_itself_and_not_the_rows_that_it_stands_for(own_weight, second):
+    values, weights = np.array([[0.0], [-20], *[[10]] * 10]), np.array([1e9, 3, *[1] * 10])
+    pool, chosen = seeding._pool(values, weights, np.array([1e9, own_weight, *[1] * 10])), np.empty(2, np.int64)
+    choose_greedily(pool, np.uint64(0), chosen)
+    assert values[chosen].ravel().tolist() == [0, second]
 
 
 def test_seeding_finds_rare_distant_rows_at_every_scale():
