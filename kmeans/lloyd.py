@@ -108,7 +108,7 @@ def _close_line(loop: Loop, journal: Journal, run: _Run, outcome: Outcome, stop_
     """Log the iteration. A run's last WCSS is always measured by a pass over the rows."""
     run.stop_reason = stop_reason
     if stop_reason or run.wear > _MOST_WEAR * run.wcss:
-        total_squares(loop, journal)
+        total_squares(loop, journal)  # first, so that one pass serves both
         run.wcss, run.wear = loop.squares().wcss, 0.0
     journal.keep("run", run)
     journal.write(

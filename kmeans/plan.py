@@ -34,8 +34,6 @@ class Plan(NamedTuple):
 
 def agreed_plan(peer: Peer, rows: Rows, k: int, resources: Resources) -> Plan:
     """Collective: hosts may differ in memory and rows, but the peers need one plan."""
-    if resources == Resources():
-        return plan(rows, k, peer.size, resources)
     budgets, held = peer.share(np.array([[resources.memory or 2**62, len(rows.held or ())]])).T
     return plan(rows, k, peer.size, Resources(resources.travel, int(budgets.min())), int(held.max()))
 

@@ -264,7 +264,7 @@ def load(path: PathLike) -> KMeans:
     model, labels = load_result(path)
     estimator, made = KMeans(**parameters.parameters_of(model)), model.preparation
     estimator._adopt(model, labels, np.float64)
-    names = [*made.columns, *(category.name for category in made.categories)]
+    names = made.input_names
     estimator._describe_input(*((len(names), names) if made.named else (made.input_width, None)))
     estimator._has_all_labels = True
     return estimator

@@ -65,7 +65,7 @@ def request_of(estimator: "KMeans") -> Request:
 def parameters_of(model: Model) -> dict[str, Any]:
     """Those with which the model's input would be fitted in the same way again."""
     settings, made = model.settings, model.preparation
-    names = [*made.columns, *(category.name for category in made.categories), made.weights]
+    names = [*made.input_names, made.weights]
     terms: list[Any] = names if made.named else [*made.positions, None]
     numeric, used = len(made.columns), len(made.columns) + len(made.categories)
     return {

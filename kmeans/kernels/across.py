@@ -93,22 +93,20 @@ def lay_codes_across(codes: Ints, slots: Ints, at: int, tile: Singles) -> None:
 
 
 @inlined
-def _are_adjacent(slots: Ints, at: int, count: int) -> bool:
+def are_adjacent(slots: Ints, at: int, count: int) -> bool:
     return bool(at + LANES <= count and item(slots, at + LANES - 1) - item(slots, at) == LANES - 1)
 
 
 @inlined
 def take(array: Values, slots: Ints, at: int, count: int) -> Vector:
     """The elements of LANES of the `count` listed slots."""
-    return (
-        load(array, item(slots, at), LANES) if _are_adjacent(slots, at, count) else gather(array, 0, slots, at, LANES)
-    )
+    return load(array, item(slots, at), LANES) if are_adjacent(slots, at, count) else gather(array, 0, slots, at, LANES)
 
 
 @inlined
 def lower_to(bounds: Singles, slots: Ints, at: int, count: int, vector: Vector, lanes: Singles) -> None:
     """Give each of those slots the lesser of its bound and its lane."""
-    if _are_adjacent(slots, at, count):
+    if are_adjacent(slots, at, count):
         store(bounds, item(slots, at), lesser(vector, load(bounds, item(slots, at), LANES)))
     else:
         store(lanes, 0, vector)

@@ -6,6 +6,7 @@ import numpy as np
 
 from peermeans.kmeans.arrays import Singles
 from peermeans.kmeans.kernels.across import lay_codes_across, lay_floats_across, lower_to, take
+from peermeans.kmeans.kernels.bounds import real_lanes
 from peermeans.kmeans.kernels.codes import CHUNK, Frame
 from peermeans.kmeans.kernels.compiler import inlined, step
 from peermeans.kmeans.kernels.cpu import HAS_AVX2, LANES, TILE
@@ -109,7 +110,7 @@ def _judge_panel(
     in_bytes: bool,
 ) -> tuple[Vector, Vector]:
     """List the panel's rivals. Returns the squares of the new upper bounds, and of lower ones for its other centers."""
-    scratch, lanes = work.scratch, (1 << rows.real) - 1
+    scratch, lanes = work.scratch, real_lanes(0, rows.real)
     best, second, coarsest = _score_panel(table, coded, scratch, rows.base, panel, end, in_bytes)
     best2, second2, winner = _score_of(best), _score_of(second), (best & (PANEL - 1)) + panel
     # A byte score is at most 2 * step * error off, and that much was taken from it.

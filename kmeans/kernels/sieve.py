@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peermeans.kmeans.arrays import Ints, Singles
-from peermeans.kmeans.kernels.across import lay_floats_across, prefetch_row
+from peermeans.kmeans.kernels.across import are_adjacent, lay_floats_across, prefetch_row
 from peermeans.kmeans.kernels.bounds import loosen_first_group, real_lanes
 from peermeans.kmeans.kernels.codes import ROUNDER, Frame
 from peermeans.kmeans.kernels.compiler import inlined, step
@@ -156,7 +156,7 @@ def _stage(block: Points, sieve: Sieve, span: int, coming: int, at: int) -> int:
 def _decide(block: Points, sieve: Sieve, work: Work, rows: int, left: int) -> int:
     """Settle the clear ones of the first staged rows, and list the others behind the `left` that are listed."""
     norm2, best, second = _score(sieve)
-    winner, half, real = best & sieve.nobody, norm2 >> 1, (1 << rows) - 1
+    winner, half, real = best & sieve.nobody, norm2 >> 1, real_lanes(0, rows)
     # A score lost its low bits to a name, and the two halves were rounded down.
     most2 = convert((best | sieve.nobody) + half + 1, f32) * f32(2)
     least2 = convert(greater((second & ~sieve.nobody) + half, 0), f32) * f32(2)
@@ -198,10 +198,9 @@ def _score(sieve: Sieve) -> tuple[Vector, Vector, Vector]:
 
 @inlined
 def _set_bounds(block: Points, staged: Ints, lanes: Singles, rows: int, upper: Vector, lower: Vector) -> None:
-    first = item(staged, _SLOTS)
-    if rows == LANES and item(staged, _SLOTS + LANES - 1) - first == LANES - 1:
-        store(block.upper, first, upper)
-        store(block.lower, first, lower)
+    if are_adjacent(staged, _SLOTS, _SLOTS + rows):
+        store(block.upper, item(staged, _SLOTS), upper)
+        store(block.lower, item(staged, _SLOTS), lower)
     else:
         store(lanes, 0, upper)
         store(lanes, LANES, lower)

@@ -88,7 +88,7 @@ def _what_is_drawn(model: Model, points: int, centers: int) -> str:
 def _direction(model: Model, picture: Picture, axis: int) -> str:
     """An axis of the projection, by the columns that make up most of it."""
     preparation, title = model.preparation, ("first direction", "second direction")[axis]
-    names = [*preparation.columns, *(category.name for category in preparation.categories)]
+    names = preparation.input_names
     widths = [1] * len(preparation.columns) + [category.width for category in preparation.categories]
     shares = np.add.reduceat(picture.axes[axis] ** 2, np.cumsum([0, *widths[:-1]]))
     leading = [column for column in np.argsort(-shares)[:2] if shares[column] > 0.15]

@@ -28,9 +28,14 @@ def add_byte_products(_: Any, sums: Any, unsigned: Any, signed: Any) -> Typed:
     return lanewise(sums, (sums, unsigned, signed), lambda code, *xs: _by_register(code, _add_byte_products, *xs))
 
 
+def _multiply_halves(code: Code, x: Any, y: Any) -> Any:
+    """For each word, the sum of the products of its two signed halves."""
+    halves = [code.build.bitcast(words, ir.VectorType(I16, 2 * REGISTER)) for words in (x, y)]
+    return x86(code, {8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}, x.type, *halves)
+
+
 def _whole_sums(code: Code, words: Any) -> Any:
-    halves, names = ir.VectorType(I16, 2 * REGISTER), {8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}
-    return x86(code, names, words.type, code.build.bitcast(words, halves), halves([1] * halves.count))
+    return _multiply_halves(code, words, words.type([0x10001] * REGISTER))
 
 
 @primitive
@@ -40,10 +45,10 @@ def whole_sums(_: Any, sums: Any) -> Typed:
 
 
 def _add_short_products(code: Code, sums: Any, x: Any, y: Any) -> Any:
+    if not HAS_VNNI:
+        return code.build.add(sums, _multiply_halves(code, x, y))
     halves = [code.build.bitcast(words, ir.VectorType(I16, 2 * REGISTER)) for words in (x, y)]
-    if HAS_VNNI:
-        return x86(code, {8: "avx512.vpdpwssd.256", 16: "avx512.vpdpwssd.512"}, sums.type, sums, *halves)
-    return code.build.add(sums, x86(code, {8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}, sums.type, *halves))
+    return x86(code, {8: "avx512.vpdpwssd.256", 16: "avx512.vpdpwssd.512"}, sums.type, sums, *halves)
 
 
 @primitive
